@@ -1,0 +1,75 @@
+package projections
+
+import (
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+// Breaker is the state of one tool's circuit breaker in one run.
+type Breaker struct {
+	Circuit  event.Circuit `json:"circuit"`
+	Failures uint64        `json:"failures"`
+	Since    time.Time     `json:"since,omitzero"`
+	// Probe is the one call let through while half-open, and Next is where its outcome moves the circuit.
+	Probe uint64        `json:"probe,omitempty"`
+	Next  event.Circuit `json:"next,omitempty"`
+}
+
+func (g *Governance) breaker(tool string) Breaker {
+	if breaker, ok := g.Breakers[tool]; ok {
+		return breaker
+	}
+	return Breaker{Circuit: event.CircuitClosed}
+}
+
+// BreakerDue returns the position to which the tool's breaker must move at that time, or "" if it stays.
+func (r *Run) BreakerDue(tool string, at time.Time) event.Circuit {
+	limits, breaker := r.Governance.Charter.Budgets, r.Governance.breaker(tool)
+	cooled := at.UnixMicro() - breaker.Since.UnixMicro()
+	switch {
+	case breaker.Circuit == event.CircuitClosed && breaker.Failures >= limits.BreakerFailures:
+		return event.CircuitOpen
+	case breaker.Circuit == event.CircuitOpen && cooled >= 0 && uint64(cooled) >= limits.BreakerMicros:
+		return event.CircuitHalfOpen
+	}
+	return breaker.Next
+}
+
+// BreakerAdmits reports whether the tool's breaker, as last recorded, lets a dispatch through.
+func (r *Run) BreakerAdmits(tool string) bool {
+	breaker := r.Governance.breaker(tool)
+	return breaker.Circuit == event.CircuitClosed && breaker.Failures < r.Governance.Charter.Budgets.BreakerFailures ||
+		breaker.Circuit == event.CircuitHalfOpen && breaker.Probe == 0
+}
+
+func (r *Run) moveBreaker(e event.Event, body event.Breaker) error {
+	if body.To != r.BreakerDue(body.Tool, e.Time) {
+		return violation("the circuit breaker of %s moves to %s without cause", body.Tool, body.To)
+	}
+	r.Governance.Breakers[body.Tool] = Breaker{Circuit: body.To, Since: e.Time}
+	return nil
+}
+
+func (g *Governance) noteDispatch(call Call) {
+	if breaker := g.breaker(call.Tool); breaker.Circuit == event.CircuitHalfOpen {
+		breaker.Probe = call.ID
+		g.Breakers[call.Tool] = breaker
+	}
+}
+
+// noteOutcome counts an attempt towards the run's failures and its tool's breaker.
+func (g *Governance) noteOutcome(call Call, succeeded bool) {
+	breaker, next := g.breaker(call.Tool), event.CircuitClosed
+	if succeeded {
+		g.ConsecutiveFailures, breaker.Failures = 0, 0
+	} else {
+		g.ConsecutiveFailures++
+		breaker.Failures++
+		next = event.CircuitOpen
+	}
+	if breaker.Probe == call.ID {
+		breaker.Next = next
+	}
+	g.Breakers[call.Tool] = breaker
+}

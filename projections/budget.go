@@ -1,0 +1,104 @@
+package projections
+
+import (
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+// Exhausted returns the budget that forbids a governed run another dispatch at that time, if one does.
+func (r *Run) Exhausted(at time.Time) event.Cause {
+	g := r.Governance
+	if g.Overrun != "" {
+		return g.Overrun
+	}
+	for _, budget := range []event.Cause{event.OverToolCalls, event.OverFailures, event.OverWallTime} {
+		if r.Spent(budget, at) {
+			return budget
+		}
+	}
+	// Tokens are counted after they are used, so what the last allowed token proposed may still run.
+	if r.Tokens > g.Charter.Budgets.Tokens {
+		return event.OverTokens
+	}
+	return ""
+}
+
+// Spent reports whether nothing is left of one of a governed run's budgets at that time.
+func (r *Run) Spent(budget event.Cause, at time.Time) bool {
+	g := r.Governance
+	limits := g.Charter.Budgets
+	switch budget {
+	case event.OverSteps:
+		return r.ToolCalls >= limits.Steps
+	case event.OverToolCalls:
+		return g.Dispatches >= limits.ToolCalls
+	case event.OverFailures:
+		return g.ConsecutiveFailures >= max(limits.ConsecutiveFailures, 1)
+	case event.OverTokens:
+		return r.Tokens >= limits.Tokens
+	case event.OverWallTime:
+		return r.wallMicros(at) > limits.WallMicros
+	case event.Looping:
+		return g.Overrun == event.Looping
+	}
+	return false
+}
+
+// wallMicros returns the wall time that the run will have spent by then if no event comes first.
+func (r *Run) wallMicros(at time.Time) uint64 {
+	passed := at.UnixMicro() - r.Time.UnixMicro()
+	if passed <= 0 || r.waitsForPerson() {
+		return r.Governance.WallMicros
+	}
+	return r.Governance.WallMicros + uint64(passed)
+}
+
+// waitsForPerson holds from the request until a driver takes up the answer, while no tool is at work.
+func (r *Run) waitsForPerson() bool {
+	waits := r.Governance.Reconciled
+	for _, call := range r.Calls {
+		switch call.Stage {
+		case Dispatched:
+			return false
+		case AwaitingApproval, Doubtful:
+			waits = true
+		case Ready:
+			waits = waits || call.Needed > 0 && call.Attempts == 0
+		}
+	}
+	return waits
+}
+
+const longestCycle = 4
+
+// isLoop reports whether a full window repeats a short cycle or has almost no variety.
+func isLoop(window []event.Hash) bool {
+	for period := 1; period <= min(longestCycle, len(window)/2); period++ {
+		if slices.Equal(window[period:], window[:len(window)-period]) {
+			return true
+		}
+	}
+	return entropyBelowATenth(window)
+}
+
+// entropyBelowATenth uses whole numbers, so that every verifier agrees: for n
+// actions with counts c, the entropy is under 0.1 bit when n^(10n) < 2^n × Π c^(10c).
+func entropyBelowATenth(window []event.Hash) bool {
+	counts := map[event.Hash]int64{}
+	for _, fingerprint := range window {
+		counts[fingerprint]++
+	}
+	// Within the largest window, four kinds of action already give more than 0.1 bit.
+	if len(counts) > 3 {
+		return false
+	}
+	tenfoldPower := func(n int64) *big.Int { return new(big.Int).Exp(big.NewInt(n), big.NewInt(10*n), nil) }
+	bound := new(big.Int).Lsh(big.NewInt(1), uint(len(window)))
+	for _, count := range counts {
+		bound.Mul(bound, tenfoldPower(count))
+	}
+	return tenfoldPower(int64(len(window))).Cmp(bound) < 0
+}

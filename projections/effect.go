@@ -1,0 +1,129 @@
+package projections
+
+import "github.com/docket-ledger/docket/event"
+
+// Grant returns what the token for the next dispatch of an open call must say.
+func (r *Run) Grant(call Call) event.Grant {
+	g := r.Governance
+	tool, _ := g.Charter.Tool(call.Tool)
+	return event.Grant{
+		Run: g.Ref, Agent: g.Charter.Agent, Proposal: call.Proposal, Action: call.Action,
+		Attempt: call.Attempts + 1, Capabilities: tool.Capabilities,
+	}
+}
+
+func (r *Run) writes(call Call) bool {
+	tool, _ := r.Governance.Charter.Tool(call.Tool)
+	return tool.Risk == event.Write
+}
+
+func (r *Run) dispatch(e event.Event, body event.Dispatch) error {
+	g := r.Governance
+	call, err := r.callAt(body.Call, "a dispatch of", Ready, Doubtful)
+	if err != nil {
+		return err
+	}
+	tool, _ := g.Charter.Tool(call.Tool)
+	switch {
+	case call.Stage == Doubtful && !tool.Idempotent:
+		return violation("a repeat of call %d, which is in doubt and whose tool is not idempotent", call.ID)
+	case call.Stage == Ready && tool.Risk == event.Write && r.anyCall(Doubtful):
+		return violation("a dispatch of the write %d while another write is in doubt", call.ID)
+	case body.Attempt != call.Attempts+1:
+		return violation("a dispatch of call %d as attempt %d, where attempt %d was due", call.ID, body.Attempt, call.Attempts+1)
+	case !call.Approved(e.Time):
+		return because(event.Expired, "a dispatch of call %d after an approval that it needs has expired", call.ID)
+	case !r.BreakerAdmits(call.Tool):
+		return because(event.BreakerOpen, "a dispatch of call %d while the circuit breaker of %s forbids it", call.ID, call.Tool)
+	}
+	if err := r.mayAct(e); err != nil {
+		return err
+	}
+	if err := r.checkToken(e, body.Token, call); err != nil {
+		return err
+	}
+	call.Stage, call.Attempts = Dispatched, body.Attempt
+	r.Calls[call.ID] = call
+	g.Dispatches++
+	g.noteDispatch(call)
+	return nil
+}
+
+func (r *Run) checkToken(e event.Event, signed []byte, call Call) error {
+	want := r.Grant(call)
+	if len(signed) == 0 {
+		if len(want.Capabilities) > 0 {
+			return violation("a dispatch of call %d without the token that its capabilities need", call.ID)
+		}
+		return nil
+	}
+	token, err := event.OpenToken(signed, r.Governance.Charter.GateKey, e.Time)
+	if err != nil {
+		return violation("a dispatch of call %d: %v", call.ID, err)
+	}
+	if !token.Grant.Equal(want) {
+		return violation("a dispatch of call %d with a token for another run, action or attempt", call.ID)
+	}
+	return nil
+}
+
+func (r *Run) settle(e event.Event, body event.ToolResult) error {
+	stage := Dispatched
+	if body.Status == event.StatusRecovered {
+		stage = Doubtful
+	}
+	call, err := r.callAt(body.Call, "a result of", stage)
+	if err != nil {
+		return err
+	}
+	if body.Status == event.StatusInferred || body.Status == event.StatusInvalid && r.writes(call) {
+		return violation("the result of call %d is recorded as %s, which does not say whether it had its effect", call.ID, body.Status)
+	}
+	r.Governance.noteOutcome(call, body.Status.Succeeded())
+	switch {
+	case body.Status.Succeeded():
+		r.succeed(call, e.Seq)
+	case call.Doubted:
+		call.Stage, call.Request = Doubtful, e.Hash
+		r.Calls[call.ID] = call
+	case body.Status == event.StatusTransient:
+		call.Stage = Ready
+		r.Calls[call.ID] = call
+	default:
+		delete(r.Calls, call.ID)
+	}
+	return nil
+}
+
+func (r *Run) succeed(call Call, evidence uint64) {
+	g := r.Governance
+	g.LastSuccess = evidence
+	if r.writes(call) {
+		g.LastEffect = evidence
+	}
+	delete(r.Calls, call.ID)
+}
+
+func (r *Run) doubt(e event.Event, body event.Doubt) error {
+	call, err := r.callAt(body.Call, "doubt about", Dispatched, Doubtful)
+	if err != nil {
+		return err
+	}
+	if !r.writes(call) {
+		return violation("doubt about call %d, which only reads", call.ID)
+	}
+	if call.Stage == Dispatched {
+		r.Governance.noteOutcome(call, false)
+		call.Stage, call.Doubted, call.Request = Doubtful, true, e.Hash
+		r.Calls[call.ID] = call
+	}
+	return nil
+}
+
+func (r *Run) abandon(e event.Event, body event.CallAbandoned) error {
+	call, err := r.callAt(body.Call, "giving up", Proposed, AwaitingApproval, Ready)
+	if err != nil {
+		return err
+	}
+	return r.closeUnrun(call, body.Cause, e)
+}

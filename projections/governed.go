@@ -1,0 +1,198 @@
+package projections
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+// MaxOpenCalls bounds the unfinished calls of a governed run.
+const MaxOpenCalls = 1024
+
+// Governance is the part of the state that only a governed run has.
+type Governance struct {
+	Ref     event.RunRef   `json:"ref"`
+	Charter *event.Charter `json:"charter"`
+	// Scope is the commitment to the opening's payload.
+	Scope event.Hash `json:"scope"`
+	// Driver counts the times that the run was resumed.
+	Driver uint64 `json:"driver"`
+
+	Dispatches          uint64 `json:"dispatches"`
+	ConsecutiveFailures uint64 `json:"consecutive_failures"`
+	// WallMicros is the time spent up to the last event, without waiting for people.
+	WallMicros uint64 `json:"wall_micros"`
+	// Recent holds the fingerprints in the loop window, oldest first.
+	Recent []event.Hash `json:"recent,omitempty"`
+	// Overrun is the budget that a proposal went past: steps, or the loop window.
+	Overrun  event.Cause        `json:"overrun,omitempty"`
+	Breakers map[string]Breaker `json:"breakers,omitempty"`
+
+	// LastEffect and LastSuccess are the events on which the run could complete:
+	// the latest receipt of a write, and the latest success of any tool.
+	LastEffect  uint64 `json:"last_effect,omitempty"`
+	LastSuccess uint64 `json:"last_success,omitempty"`
+	// Ending is the end that a ruling or a budget has settled. Nothing is dispatched after it.
+	Ending event.End `json:"ending,omitempty"`
+	// Reconciled says that a person settled a doubt, and no driver has acted since.
+	Reconciled bool `json:"reconciled,omitempty"`
+}
+
+func newGovernance(e event.Event, opening event.RunOpened) *Governance {
+	return &Governance{
+		Ref:     event.RunRef{Ledger: opening.Ledger, Run: e.Run, Opening: e.Hash},
+		Charter: opening.Charter, Scope: e.Payload.Commitment, Breakers: map[string]Breaker{},
+	}
+}
+
+// clone shares slices, which are replaced and never changed in place.
+func (g *Governance) clone() *Governance {
+	clone := *g
+	clone.Breakers = maps.Clone(g.Breakers)
+	return &clone
+}
+
+// govern admits one event. Each handler checks everything before it changes anything.
+func (r *Run) govern(e event.Event) error {
+	g := r.Governance
+	if _, isKey := e.Body.(event.FingerprintKey); isKey != (e.Seq == 1) || isKey && e.Payload.State == event.Absent {
+		return violation("event 1 of a governed run, and no other, must hold its fingerprint key")
+	}
+	wall := r.wallMicros(e.Time)
+	var err error
+	switch body := e.Body.(type) {
+	case event.ToolCall:
+		err = r.propose(e, body)
+	case event.Decision:
+		err = r.decide(e, body)
+	case event.Ruling:
+		err = r.rule(e, body)
+	case event.ApprovalExpired:
+		err = r.expire(e, body)
+	case event.Dispatch:
+		err = r.dispatch(e, body)
+	case event.ToolResult:
+		err = r.settle(e, body)
+	case event.Doubt:
+		err = r.doubt(e, body)
+	case event.CallAbandoned:
+		err = r.abandon(e, body)
+	case event.Breaker:
+		err = r.moveBreaker(e, body)
+	case event.RunResumed:
+		g.Driver++
+	case event.RunSealed:
+		err = r.seal(e, body)
+	}
+	if err != nil {
+		return err
+	}
+	g.WallMicros = wall
+	switch e.Body.(type) {
+	case event.Ruling, event.RulingRefused:
+	default:
+		g.Reconciled = false
+	}
+	return nil
+}
+
+// callAt returns an open call that is at one of the stages.
+func (r *Run) callAt(id uint64, doing string, stages ...Stage) (Call, error) {
+	call, open := r.Calls[id]
+	if !open {
+		return Call{}, because(event.Stale, "%s call %d, which was never proposed, or was halted or finished", doing, id)
+	}
+	if !slices.Contains(stages, call.Stage) {
+		return Call{}, because(event.Stale, "%s call %d, which %s", doing, id, stageInWords[call.Stage])
+	}
+	return call, nil
+}
+
+var stageInWords = map[Stage]string{
+	Proposed:         "has no decision",
+	AwaitingApproval: "lacks its approvals",
+	Ready:            "is decided and not under way",
+	Dispatched:       "is under way",
+	Doubtful:         "is in doubt",
+}
+
+func (r *Run) propose(e event.Event, body event.ToolCall) error {
+	g := r.Governance
+	_, declared := g.Charter.Tool(body.Tool)
+	switch {
+	case body.Tool != "" && !declared:
+		return violation("the envelope names the tool %s, which the run does not declare", body.Tool)
+	case e.Payload.State == event.Absent || body.Fingerprint == event.Hash{}:
+		return violation("a proposal needs a payload and a fingerprint")
+	case len(r.Calls) >= MaxOpenCalls:
+		return violation("the limit of open calls is %d", MaxOpenCalls)
+	}
+	r.Calls[e.Seq] = Call{ID: e.Seq, Tool: body.Tool, Stage: Proposed, Proposal: e.Hash, Action: e.Payload.Commitment}
+	window := g.Charter.Budgets.LoopWindow
+	if window > 0 {
+		g.Recent = slices.Concat(g.Recent[uint64(len(g.Recent))/window:], []event.Hash{body.Fingerprint})
+	}
+	switch {
+	case g.Overrun != "":
+	case r.ToolCalls >= g.Charter.Budgets.Steps:
+		g.Overrun = event.OverSteps
+	case window > 0 && uint64(len(g.Recent)) == window && isLoop(g.Recent):
+		g.Overrun = event.Looping
+	}
+	return nil
+}
+
+func (r *Run) decide(e event.Event, body event.Decision) error {
+	g := r.Governance
+	call, err := r.callAt(body.Call, "a decision on", Proposed)
+	if err != nil {
+		return err
+	}
+	if body.Rule != "" && !slices.Contains(g.Charter.Rules, body.Rule) {
+		return violation("the decision cites the rule %s, which the run does not declare", body.Rule)
+	}
+	if body.Outcome == event.Halt {
+		return r.closeUnrun(call, body.Cause, e)
+	}
+	if call.Tool == "" {
+		return because(event.NotAllowed, "call %d was not halted, though its tool is not on the run's allow-list", call.ID)
+	}
+	if err := r.mayAct(e); err != nil {
+		return err
+	}
+	if body.Approvals > g.Charter.EligibleApprovers() {
+		return because(event.NoApprover, "the decision demands %d approvals, and %d people can give one", body.Approvals, g.Charter.EligibleApprovers())
+	}
+	call.Stage = Ready
+	if body.Outcome == event.Escalate {
+		call.Stage, call.Needed, call.Request = AwaitingApproval, body.Approvals, e.Hash
+	}
+	r.Calls[call.ID] = call
+	return nil
+}
+
+// closeUnrun ends a call that had no effect. A spent budget as its cause ends the run too.
+func (r *Run) closeUnrun(call Call, cause event.Cause, e event.Event) error {
+	if cause.IsBudget() {
+		if !r.Spent(cause, e.Time) {
+			return violation("call %d is stopped for the %s budget, which is not spent", call.ID, cause)
+		}
+		if r.Governance.Ending == "" {
+			r.Governance.Ending = event.BudgetExhausted
+		}
+	}
+	delete(r.Calls, call.ID)
+	return nil
+}
+
+// mayAct refuses to let a call go ahead in a run that must end.
+func (r *Run) mayAct(e event.Event) error {
+	if cause := r.Exhausted(e.Time); cause != "" {
+		return because(cause, "a call goes ahead past the %s budget", cause)
+	}
+	if end := r.Governance.Ending; end != "" {
+		return violation("a call goes ahead in a run that must end as %s", end)
+	}
+	return nil
+}
