@@ -1,0 +1,103 @@
+// Package signer makes and keeps keys, and signs checkpoints with them.
+//
+// A log key is any [crypto.Signer] whose public key is Ed25519 or ECDSA P-256.
+// Key files are in the OpenSSH format, readable by their owner alone, with an
+// optional passphrase.
+package signer
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+
+	"github.com/docket-ledger/docket/verify"
+)
+
+// Algorithm is a kind of key.
+type Algorithm string
+
+// The kinds of key.
+const (
+	Ed25519 Algorithm = "ed25519"
+	P256    Algorithm = "p256"
+)
+
+// Generate makes a new key.
+func Generate(algorithm Algorithm) (crypto.Signer, error) {
+	switch algorithm {
+	case Ed25519:
+		_, key, err := ed25519.GenerateKey(nil)
+		return key, err
+	case P256:
+		return ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	}
+	return nil, fmt.Errorf("the key type %q is neither %s nor %s", algorithm, Ed25519, P256)
+}
+
+// Log signs the checkpoints of one log.
+type Log struct {
+	signer noteSigner
+	key    string
+	trust  *verify.Trust
+}
+
+// NewLog returns the signer of the log with that origin.
+func NewLog(origin string, key crypto.Signer) (*Log, error) {
+	if key == nil {
+		return nil, errors.New("there is no log key")
+	}
+	verifierKey, err := verify.FormatKey(origin, key.Public())
+	if err != nil {
+		return nil, err
+	}
+	trust, err := verify.ParseTrust(strings.NewReader("log " + verifierKey))
+	if err != nil {
+		return nil, err
+	}
+	id, err := strconv.ParseUint(strings.Split(verifierKey, "+")[1], 16, 32)
+	if err != nil {
+		return nil, err
+	}
+	return &Log{signer: noteSigner{origin, uint32(id), key}, key: verifierKey, trust: trust}, nil
+}
+
+// Key returns the verifier key that a trust file pins.
+func (l *Log) Key() string { return l.key }
+
+// Sign returns the checkpoint as a signed note. It checks its own signature, so that a faulty device releases nothing.
+func (l *Log) Sign(checkpoint verify.Checkpoint) ([]byte, error) {
+	signed, err := note.Sign(&note.Note{Text: checkpoint.Text()}, l.signer)
+	if err != nil {
+		return nil, fmt.Errorf("signing a checkpoint: %w", err)
+	}
+	if _, err := verify.OpenCheckpoint(signed, l.trust); err != nil {
+		return nil, fmt.Errorf("the log key made a checkpoint that does not verify: %w", err)
+	}
+	return signed, nil
+}
+
+type noteSigner struct {
+	name string
+	id   uint32
+	key  crypto.Signer
+}
+
+func (s noteSigner) Name() string    { return s.name }
+func (s noteSigner) KeyHash() uint32 { return s.id }
+
+func (s noteSigner) Sign(text []byte) ([]byte, error) {
+	if _, whole := s.key.Public().(ed25519.PublicKey); whole {
+		return s.key.Sign(rand.Reader, text, crypto.Hash(0))
+	}
+	digest := sha256.Sum256(text)
+	return s.key.Sign(rand.Reader, digest[:], crypto.SHA256)
+}

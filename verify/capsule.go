@@ -1,0 +1,210 @@
+package verify
+
+import (
+	"bufio"
+	"maps"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/merkle"
+)
+
+// walk is the check of one capsule. It goes through the log from left to right.
+type walk struct {
+	*verifier
+	sections *sectionReader
+	claim    Claim
+
+	frontier merkle.Frontier
+	past     *Checkpoint // the tree at the size of the earlier checkpoint
+	// Of the leaves shown: all, those that open a run, and those that open an exported run.
+	shown, openings, exported indexSet
+	skips                     uint64
+	skippedInRun              bool
+
+	ledger   event.Hash // of run 0's first envelope
+	open     map[uint64]*runCheck
+	erased   []erasedSpan
+	erasures map[uint64][]event.Erasure
+}
+
+func (v *verifier) capsule(r *bufio.Reader) error {
+	sections, err := newSectionReader(r)
+	if err != nil {
+		return err
+	}
+	w := &walk{
+		verifier: v, sections: sections, open: map[uint64]*runCheck{}, erasures: map[uint64][]event.Erasure{},
+		shown: indexSet{}, openings: indexSet{}, exported: indexSet{},
+	}
+	if err := w.header(); err != nil {
+		return err
+	}
+	for {
+		if v.from != nil && w.frontier.Size() == v.from.Size {
+			w.past = &Checkpoint{Head: w.frontier.Head()}
+		}
+		switch sections.next.kind {
+		case sectionSkip:
+			err = w.skip()
+		case sectionLeaf:
+			err = w.leaf()
+		default:
+			return w.finish()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (w *walk) header() error {
+	claim, err := w.sections.expect(sectionClaim)
+	if err != nil {
+		return err
+	}
+	if event.UnmarshalCBOR(claim, &w.claim) != nil || !w.claim.valid() {
+		return failure(Unreadable, "the capsule's claim is malformed")
+	}
+	note, err := w.sections.expect(sectionCheckpoint)
+	if err != nil {
+		return err
+	}
+	if err := w.checkpoint(string(note)); err != nil {
+		return err
+	}
+	result := &w.result
+	result.Kind, result.Scope, result.Begin, result.End, result.Compact = KindCapsule, w.claim.Scope, w.claim.Begin, w.claim.End, w.claim.Compact
+	if w.claim.End > result.Size {
+		w.addf(Incomplete, "the capsule claims the log up to index %d, and its checkpoint has %d entries", w.claim.End-1, result.Size)
+	}
+	return nil
+}
+
+// claims reports whether the capsule claims to hold every run that opens from begin up to end.
+func (w *walk) claims(begin, end uint64) bool {
+	return w.claim.Scope == ScopeAll || w.claim.Scope == ScopeRange && begin < w.claim.End && w.claim.Begin < end
+}
+
+func (w *walk) skip() error {
+	body, err := w.sections.expect(sectionSkip)
+	if err != nil {
+		return err
+	}
+	begin := w.frontier.Size()
+	var s skip
+	if event.UnmarshalCBOR(body, &s) != nil || s.End <= begin || s.End > event.MaxInteger || w.frontier.AppendRange(s.End, s.Hashes) != nil {
+		return failure(Unreadable, "the hashes that stand for the log from index %d on are malformed", begin)
+	}
+	if w.claims(begin, s.End) {
+		w.addf(Incomplete, "log indexes %d to %d are left out, so runs may be missing", begin, s.End-1)
+	}
+	if !w.claim.Compact && !w.skippedInRun {
+		w.checkNoRunOpen(begin, s.End)
+	}
+	w.skips++
+	return nil
+}
+
+func (w *walk) checkNoRunOpen(begin, end uint64) {
+	for _, id := range slices.Sorted(maps.Keys(w.open)) {
+		if id != event.LedgerRun {
+			w.skippedInRun = true
+			w.addf(Incomplete, "run %d: from event %d on, events may be missing: log indexes %d to %d are left out before its seal",
+				id, w.open[id].head.Events, begin, end-1)
+			return
+		}
+	}
+}
+
+// shownLeaf is a leaf and what the capsule has of its event.
+type shownLeaf struct {
+	event.Leaf
+	index                           uint64
+	envelope, payload               []byte
+	hasEnvelope, hasPayload, erased bool
+}
+
+func (w *walk) readLeaf() (l shownLeaf, err error) {
+	entry, err := w.sections.expect(sectionLeaf)
+	if err != nil {
+		return l, err
+	}
+	l.index = w.frontier.Size()
+	if l.Leaf, err = event.DecodeLeaf(entry); err != nil {
+		return l, failure(Unreadable, "log index %d: %v", l.index, err)
+	}
+	w.frontier.Append(merkle.HashLeaf(entry))
+	if l.envelope, l.hasEnvelope, err = w.sections.take(sectionEnvelope); err != nil || !l.hasEnvelope {
+		return l, err
+	}
+	if l.payload, l.hasPayload, err = w.sections.take(sectionPayload); err != nil || l.hasPayload {
+		return l, err
+	}
+	_, l.erased, err = w.sections.take(sectionErased)
+	return l, err
+}
+
+func (w *walk) leaf() error {
+	l, err := w.readLeaf()
+	if err != nil {
+		return err
+	}
+	w.shown.add(l.index)
+	if l.Run == l.index {
+		w.opening(l)
+	}
+	run := w.open[l.Run]
+	switch {
+	case l.Run > l.index:
+		w.addf(Tampered, "log index %d bears run %d, which cannot have opened yet", l.index, l.Run)
+	case w.shown.has(l.Run) && !w.openings.has(l.Run):
+		w.addf(Tampered, "log index %d bears run %d, and the leaf at index %d opens no run", l.index, l.Run, l.Run)
+	case run != nil:
+		return w.event(run, l)
+	case w.exported.has(l.Run):
+		w.addf(Tampered, "run %d: log index %d bears the run after its seal", l.Run, l.index)
+	case l.hasEnvelope:
+		w.addf(Incomplete, "run %d: the capsule has its event at log index %d, and not its opening", l.Run, l.index)
+	}
+	return nil
+}
+
+// opening begins the check of a run, if the capsule exports it or should.
+func (w *walk) opening(l shownLeaf) {
+	w.openings.add(l.index)
+	if !l.hasEnvelope {
+		if w.claims(l.index, l.index+1) {
+			w.addf(Incomplete, "run %d is in the log and within the capsule's scope, and is missing", l.Run)
+		}
+		return
+	}
+	w.exported.add(l.index)
+	w.open[l.Run] = w.newRunCheck(l.Run)
+}
+
+func (w *walk) finish() error {
+	intact, err := w.sections.finish()
+	if err != nil {
+		return err
+	}
+	if got, want := w.frontier.Head(), w.result.Head; got.Size != want.Size {
+		w.addf(Tampered, "the capsule accounts for %d log entries, and its checkpoint has %d", got.Size, want.Size)
+	} else if got != want {
+		w.addf(Tampered, "the capsule's leaves and hashes do not lead to the signed root")
+	}
+	w.extends(w.past)
+	w.closeRuns()
+	w.checkErasures()
+	if !intact {
+		w.addf(Tampered, "the capsule's checksum does not match: the file changed after it was written")
+	}
+	w.result.Ignored += w.sections.ignored
+	return nil
+}
+
+// indexSet is a set of log indexes, a bit for each.
+type indexSet map[uint64]uint64
+
+func (s indexSet) add(index uint64)      { s[index/64] |= 1 << (index % 64) }
+func (s indexSet) has(index uint64) bool { return s[index/64]&(1<<(index%64)) != 0 }

@@ -1,0 +1,106 @@
+package verify
+
+import (
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/projections"
+)
+
+// Kind is a kind of evidence.
+type Kind string
+
+// The kinds of evidence.
+const (
+	KindCheckpoint Kind = "checkpoint"
+	KindReceipt    Kind = "receipt"
+	KindCapsule    Kind = "capsule"
+)
+
+// Scope says which runs a capsule proves that it holds.
+type Scope string
+
+// The scopes of a capsule.
+const (
+	ScopeAll   Scope = "all"   // every run up to the checkpoint
+	ScopeRange Scope = "range" // every run that opens in an interval of log indexes
+	ScopeRuns  Scope = "runs"  // the runs that the exporter chose
+)
+
+// Conduct says how far a run's behaviour was judged.
+type Conduct string
+
+// The levels of conduct, weakest first.
+const (
+	// NotJudged is an observed run, or one that needs a Judge that the verifier lacks.
+	NotJudged Conduct = "not-judged"
+	// AsRecorded passed the checks on envelopes. Its decisions could not be evaluated again.
+	AsRecorded Conduct = "as-recorded"
+	// LawfulAsDeclared had every decision evaluated again, under the policy that the run itself declares.
+	LawfulAsDeclared Conduct = "lawful-as-declared"
+	// Lawful had every decision evaluated again, under a policy that the trust file pins.
+	Lawful Conduct = "lawful"
+)
+
+func (c Conduct) rank() int {
+	return slices.Index([]Conduct{NotJudged, AsRecorded, LawfulAsDeclared, Lawful}, c)
+}
+
+// Judge evaluates the decisions of governed runs again.
+type Judge interface {
+	// Begin is given a governed run's opening, with its payload. An error makes
+	// the run unlawful or, if it is [event.ErrUnsupported], not judged.
+	Begin(opening event.Event) (RunJudge, error)
+}
+
+// RunJudge judges one run.
+type RunJudge interface {
+	// Judge is given each later event that the rules admit, with the state after
+	// it. A payload may be missing. An error makes the run unlawful.
+	Judge(e event.Event, state *projections.Run) error
+	// Complete reports whether every decision so far could be evaluated again.
+	Complete() bool
+}
+
+// Result is what verified evidence proves.
+type Result struct {
+	Kind Kind
+	Checkpoint
+	// Key is the name and id of the trusted key that signed the checkpoint.
+	Key string
+	// Witnesses are the trusted witnesses that cosigned it.
+	Witnesses []string
+	// Extends is the earlier checkpoint that this one was shown to extend, if any.
+	Extends *Checkpoint
+
+	// Index is the log index that a receipt proves, and Event the event there if it is Docket's.
+	Index uint64
+	Event *event.Event
+
+	Scope Scope
+	// Begin and End bound the indexes of a capsule of ScopeRange. End is exclusive.
+	Begin, End uint64
+	Compact    bool
+	// Conduct is that of the weakest run.
+	Conduct Conduct
+	// Runs are the capsule's runs in order of id, run 0 left out.
+	Runs []Run
+	// Ignored counts the event types, attributes and sections that are marked ignorable and were not understood.
+	Ignored uint64
+}
+
+// Run is what a capsule proves of one run.
+type Run struct {
+	ID      uint64
+	Name    string
+	Mode    event.Mode
+	Phase   projections.Phase
+	Sealed  bool
+	Conduct Conduct
+	// Events counts its events; Withheld and Erased count their payloads in those states.
+	Events, Withheld, Erased uint64
+	// InDoubt counts the writes of a governed run that may or may not have had their effect.
+	InDoubt int
+	// History holds the events, if Options.Keep selected the run.
+	History []event.Event
+}

@@ -1,0 +1,167 @@
+// Package verify holds Docket's evidence formats and checks them offline.
+//
+// There are three kinds of evidence. A checkpoint is a log's signed size and
+// root. A receipt proves that one event is in the log. A capsule proves whole
+// runs: that they are intact, that no event of theirs was left out, and how they
+// conducted themselves. [Evidence] takes any of them.
+//
+// Trust comes from a trust file alone; a key inside the evidence counts for
+// nothing. A [Result] is returned only when every check has passed, and holds
+// only values that were authenticated. SPEC.md lists the checks.
+package verify
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+)
+
+// Options say what is demanded beyond a valid proof, and what is returned.
+type Options struct {
+	// From is a checkpoint, kept from earlier, that the evidence must extend.
+	From []byte
+	// AllowCompact accepts a capsule that cannot exclude a second version of its runs.
+	AllowCompact bool
+	// RequireAll demands a capsule that proves that no run is missing.
+	RequireAll bool
+	// RequireSealed demands a capsule whose runs have all ended.
+	RequireSealed bool
+	// RequireConduct demands a capsule whose runs all reach this level.
+	RequireConduct Conduct
+	// Judge evaluates policies again. Without one, such runs are [NotJudged].
+	Judge Judge
+	// Entry is the log entry of a tlog-proof file that is not a Docket receipt.
+	Entry []byte
+	// Keep selects the runs whose events the Result holds. They are held in memory.
+	Keep func(run uint64) bool
+}
+
+var errNoTrust = failure(Untrusted, "there is no trust file, so no key is trusted")
+
+// Evidence checks a checkpoint, a receipt or a capsule, and tells which by its
+// content. It streams a capsule. Every error is a [Failure].
+func Evidence(r io.Reader, trust *Trust, options Options) (*Result, error) {
+	if options.RequireConduct != "" && options.RequireConduct.rank() < 0 {
+		return nil, failure(Unreadable, "%.40q is not a level of conduct", options.RequireConduct)
+	}
+	v := &verifier{trust: trust, options: options}
+	if trust == nil {
+		v.trust = &Trust{}
+		v.add(errNoTrust)
+	}
+	if options.From != nil {
+		v.openFrom()
+	}
+	if err := v.read(bufio.NewReaderSize(r, 64<<10)); err != nil {
+		return nil, asFailure(err)
+	}
+	v.checkDemands()
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	return &v.result, nil
+}
+
+// verifier gathers faults as it goes, because a later one may take precedence.
+// Its methods return an error only for what is unreadable, which ends the check.
+type verifier struct {
+	faults
+	trust   *Trust
+	options Options
+	from    *Checkpoint
+	result  Result
+}
+
+func (v *verifier) openFrom() {
+	from, err := OpenCheckpoint(v.options.From, v.trust)
+	if err != nil {
+		v.addf(VerdictOf(err), "the earlier checkpoint: %s", asFailure(err).Reason)
+		return
+	}
+	v.from = &from
+}
+
+func (v *verifier) read(r *bufio.Reader) error {
+	start, err := r.Peek(len(capsuleFamily))
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return failure(Unreadable, "reading the evidence: %v", err)
+	case len(start) == 0:
+		return failure(Unreadable, "the evidence is empty")
+	case bytes.Equal(start, []byte(capsuleFamily)):
+		return v.capsule(r)
+	}
+	text, err := readText(r, "the evidence, which is not a capsule,")
+	switch {
+	case err != nil:
+		return err
+	case strings.HasPrefix(text, receiptFamily):
+		return v.receipt(text)
+	case !strings.Contains(text, "\n\n"+signaturePrefix):
+		return failure(Unreadable, "this is not a whole capsule, receipt or checkpoint")
+	}
+	v.result.Kind = KindCheckpoint
+	if err := v.checkpoint(text); err != nil {
+		return err
+	}
+	v.extends(nil)
+	return nil
+}
+
+// checkpoint reads the evidence's checkpoint into the result, and checks who vouches for it.
+func (v *verifier) checkpoint(note string) error {
+	n, err := parseNote(note)
+	if err != nil {
+		return err
+	}
+	v.result.Checkpoint = n.Checkpoint
+	v.result.Key, err = v.trust.logKey(n)
+	v.add(err)
+	v.result.Witnesses, err = v.trust.cosigners(n)
+	v.add(err)
+	return nil
+}
+
+// extends checks the evidence against the earlier checkpoint. past is what the
+// evidence shows the tree to have been at that size, if it does.
+func (v *verifier) extends(past *Checkpoint) {
+	if v.from == nil {
+		return
+	}
+	now := v.result.Checkpoint
+	if now.Size == v.from.Size {
+		past = &now
+	}
+	switch {
+	case now.Origin != v.from.Origin:
+		v.addf(Untrusted, "the evidence is of the log %.256q, and the earlier checkpoint of %.256q", now.Origin, v.from.Origin)
+	case now.Size < v.from.Size:
+		v.addf(Incomplete, "the evidence ends at %d log entries, and the earlier checkpoint already had %d", now.Size, v.from.Size)
+	case past == nil:
+		v.addf(Incomplete, "the evidence has no proof that it extends the earlier checkpoint; ask for a capsule exported with --from")
+	case past.Root != v.from.Root:
+		v.addf(Tampered, "the log's first %d entries are not those of the earlier checkpoint: there are two histories", v.from.Size)
+	default:
+		v.result.Extends = v.from
+	}
+}
+
+func (v *verifier) checkDemands() {
+	demands, result := v.options, &v.result
+	if result.Kind != KindCapsule && (demands.RequireAll || demands.RequireSealed || demands.RequireConduct != "") {
+		v.addf(Incomplete, "a %s proves no whole run, and whole runs were required", result.Kind)
+	}
+	if demands.RequireAll && result.Scope != ScopeAll {
+		v.addf(Incomplete, "the capsule does not cover the whole log, so runs may be missing")
+	}
+	for _, run := range result.Runs {
+		if demands.RequireSealed && !run.Sealed {
+			v.addf(Incomplete, "run %d has not ended by this checkpoint", run.ID)
+		}
+		if run.Conduct.rank() < demands.RequireConduct.rank() {
+			v.addf(Incomplete, "the conduct of run %d is %s, and %s was required", run.ID, run.Conduct, demands.RequireConduct)
+		}
+	}
+}
