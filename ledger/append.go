@@ -1,0 +1,203 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+)
+
+// Opening describes a new run.
+type Opening struct {
+	// Name, if given, must be unique in the ledger. It and Details go into the opening's payload.
+	Name    string
+	Details json.RawMessage
+	// Charter makes the run governed.
+	Charter *event.Charter
+	// Continues is an earlier run that this one continues or corrects, or 0.
+	Continues uint64
+	// Events follow the opening, atomically with it.
+	Events []event.Draft
+	// Key makes the call safe to repeat. It is unique among the ledger's openings.
+	Key string
+}
+
+// Batch is one or more events that are appended to a run together or not at all.
+type Batch struct {
+	Events []event.Draft
+	// ExpectSeq, unless 0, is the sequence number that the first event must get.
+	ExpectSeq uint64
+	// Key makes the call safe to repeat: the same key and events return the
+	// first result, and other events a [KeyConflictError]. It is unique within the run.
+	Key string
+}
+
+// Appended says where events went. They have consecutive numbers and indexes.
+type Appended struct {
+	// Seq and Index are those of the first event.
+	Run, Seq, Index, Count uint64
+	// Repeated says that an earlier call with the same key appended them.
+	Repeated bool
+}
+
+// Start opens a run, and returns once that is durable. Cancellation is as for [Ledger.Append].
+func (l *Ledger) Start(ctx context.Context, opening Opening) (Appended, error) {
+	if err := l.enter(); err != nil {
+		return Appended{}, err
+	}
+	defer l.writers.Done()
+	drafts, err := l.openingDrafts(opening)
+	if err != nil {
+		return Appended{}, err
+	}
+	for {
+		appended, err := l.start(ctx, opening, drafts)
+		if !errors.Is(err, errLabelRace) {
+			return appended, err
+		}
+	}
+}
+
+func (l *Ledger) start(ctx context.Context, opening Opening, drafts []event.Draft) (Appended, error) {
+	if err := ctx.Err(); err != nil {
+		return Appended{}, err
+	}
+	// The name is looked up first, so that a twin call that lands between the two lookups shows as a repeat.
+	var nameErr error
+	var labels []store.Label
+	if opening.Name != "" {
+		labels = append(labels, l.store.Label(labelName, 0, opening.Name))
+		if run, err := l.RunNamed(opening.Name); err == nil {
+			nameErr = fmt.Errorf("%w: run %d is called %q", ErrNameTaken, run, opening.Name)
+		} else if !errors.Is(err, ErrNotFound) {
+			return Appended{}, err
+		}
+	}
+	if opening.Key != "" {
+		label := l.store.Label(labelStartKey, 0, opening.Key)
+		if first, err := l.repeat(label, drafts); err != nil || first.Repeated {
+			return first, err
+		}
+		labels = append(labels, label)
+	}
+	if nameErr != nil {
+		return Appended{}, nameErr
+	}
+	c := l.newComposer(l.store.Size(), event.Head{})
+	if err := c.addAll(drafts); err != nil {
+		return Appended{}, err
+	}
+	return c.commit(labels)
+}
+
+func (l *Ledger) openingDrafts(opening Opening) ([]event.Draft, error) {
+	body := event.RunOpened{Ledger: l.id, Rules: event.RulesVersion, Mode: event.Observed, Continues: opening.Continues, Charter: opening.Charter}
+	if opening.Charter != nil {
+		body.Mode = event.Governed
+	}
+	if opening.Continues != 0 {
+		if _, err := l.length(opening.Continues); err != nil {
+			return nil, err
+		}
+	}
+	if opening.Name != "" {
+		if err := event.CheckName(opening.Name); err != nil {
+			return nil, err
+		}
+	}
+	first := event.Draft{Body: body}
+	if opening.Name != "" || len(opening.Details) > 0 {
+		var heading bytes.Buffer
+		encoder := json.NewEncoder(&heading)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(event.Heading{Name: opening.Name, Details: opening.Details}); err != nil {
+			return nil, fmt.Errorf("the run's details: %w", err)
+		}
+		first.Payload = bytes.TrimSpace(heading.Bytes())
+	}
+	return append([]event.Draft{first}, opening.Events...), nil
+}
+
+// Append adds events to a run, and returns once they are durable.
+//
+// The context is honoured until the events are queued for writing. From then on
+// the call waits for the outcome, so a context's error always means that nothing
+// was appended. Only [ErrStorage] leaves that open: reopen, and repeat the call with its Key.
+func (l *Ledger) Append(ctx context.Context, run uint64, batch Batch) (Appended, error) {
+	return l.extend(ctx, run, func(c *Composer) (Appended, error) {
+		var labels []store.Label
+		if batch.Key != "" {
+			labels = []store.Label{l.store.Label(labelAppendKey, run, batch.Key)}
+			if first, err := l.repeat(labels[0], batch.Events); err != nil || first.Repeated {
+				return first, err
+			}
+		}
+		if next := c.head.Events; batch.ExpectSeq != 0 && batch.ExpectSeq != next && !c.head.Sealed {
+			return Appended{}, &SequenceError{Run: run, Expected: batch.ExpectSeq, Next: next}
+		}
+		if err := c.addAll(batch.Events); err != nil {
+			return Appended{}, fmt.Errorf("run %d: %w", run, err)
+		}
+		return c.commit(labels)
+	})
+}
+
+// Compose is Append for events that cite each other's hashes, or that depend on
+// how the run stands. Nothing else is appended to the run while compose runs, so
+// it must not do so itself. If it returns nil, what it added is appended atomically.
+func (l *Ledger) Compose(ctx context.Context, run uint64, compose func(*Composer) error) (Appended, error) {
+	return l.extend(ctx, run, func(c *Composer) (Appended, error) {
+		if err := compose(c); err != nil || len(c.events) == 0 {
+			return Appended{}, err
+		}
+		return c.commit(nil)
+	})
+}
+
+func (l *Ledger) extend(ctx context.Context, run uint64, write func(*Composer) (Appended, error)) (Appended, error) {
+	if run == event.LedgerRun {
+		return Appended{}, errors.New("run 0 is the ledger's own, and takes no events from callers")
+	}
+	if err := l.enter(); err != nil {
+		return Appended{}, err
+	}
+	defer l.writers.Done()
+	return l.withRun(ctx, run, write)
+}
+
+// record appends to run 0.
+func (l *Ledger) record(drafts ...event.Draft) error {
+	_, err := l.withRun(context.Background(), event.LedgerRun, func(c *Composer) (Appended, error) {
+		if err := c.addAll(drafts); err != nil {
+			return Appended{}, err
+		}
+		return c.commit(nil)
+	})
+	return err
+}
+
+func (l *Ledger) withRun(ctx context.Context, run uint64, write func(*Composer) (Appended, error)) (Appended, error) {
+	if err := ctx.Err(); err != nil {
+		return Appended{}, err
+	}
+	slot, err := l.runs.acquire(ctx, run)
+	if err != nil {
+		return Appended{}, err
+	}
+	defer l.runs.release(run, slot)
+	if slot.head.Events == 0 {
+		if slot.head, err = l.Head(run); err != nil {
+			return Appended{}, err
+		}
+	}
+	c := l.newComposer(run, slot.head)
+	appended, err := write(c)
+	if err == nil {
+		slot.head = c.head
+	}
+	return appended, err
+}

@@ -1,0 +1,146 @@
+package ledger
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/docket-ledger/docket/merkle"
+	"github.com/docket-ledger/docket/signer"
+	"github.com/docket-ledger/docket/verify"
+)
+
+// checkpointDelay lets appends gather under one signature, and leaves a slow signer time within the promised second.
+const checkpointDelay = 250 * time.Millisecond
+
+type signedCheckpoint struct {
+	verify.Checkpoint
+	note []byte
+}
+
+type checkpointer struct {
+	signer *signer.Log
+	guard  guard
+	turn   chan struct{} // held while signing
+
+	latest atomic.Pointer[signedCheckpoint] // released, and so in the guard
+	fault  atomic.Pointer[error]
+	kept   uint64 // the size of the last checkpoint copied into the store
+}
+
+// Checkpoint returns a signed checkpoint that covers every event appended before the call.
+func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
+	checkpoint, err := l.cover(ctx, l.store.Size())
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(checkpoint.note), nil
+}
+
+// cover returns a checkpoint of size entries or more.
+func (l *Ledger) cover(ctx context.Context, size uint64) (*signedCheckpoint, error) {
+	if latest := l.checkpoints.latest.Load(); latest != nil && latest.Size >= size {
+		return latest, nil
+	}
+	if err := l.enter(); err != nil {
+		return nil, fmt.Errorf("no checkpoint covers log index %d yet: %w", size-1, err)
+	}
+	defer l.writers.Done()
+	return l.sign(ctx, size)
+}
+
+func (l *Ledger) sign(ctx context.Context, size uint64) (*signedCheckpoint, error) {
+	c := &l.checkpoints
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if latest := c.latest.Load(); latest != nil && latest.Size >= size {
+		return latest, nil
+	}
+	checkpoint, err := l.signAndGuard()
+	if err != nil {
+		c.fault.Store(&err)
+		return nil, err
+	}
+	c.fault.Store(nil)
+	c.latest.Store(checkpoint)
+	return checkpoint, nil
+}
+
+func (l *Ledger) signAndGuard() (*signedCheckpoint, error) {
+	// The tree holds only durable entries, so no crash can take back what is signed here.
+	head, err := l.store.Tree().Head()
+	if err != nil {
+		return nil, err
+	}
+	checkpoint := verify.Checkpoint{Origin: l.origin, Head: head}
+	note, err := l.checkpoints.signer.Sign(checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	// A crash before this write returns leaves a signature that nobody has seen.
+	if err := l.checkpoints.guard.write(note); err != nil {
+		return nil, err
+	}
+	return &signedCheckpoint{Checkpoint: checkpoint, note: note}, nil
+}
+
+// signAndKeep covers the whole log, and copies the checkpoint into the store, so
+// that a store that has lost its guard or its key can still be exported.
+func (l *Ledger) signAndKeep() error {
+	checkpoint, err := l.sign(context.Background(), l.store.Size())
+	if err != nil || checkpoint.Size == l.checkpoints.kept {
+		return err
+	}
+	if err := l.store.PutCheckpoint(checkpoint.Size, checkpoint.note); err != nil {
+		return err
+	}
+	l.checkpoints.kept = checkpoint.Size
+	return nil
+}
+
+func (l *Ledger) checkpointInBackground() {
+	for l.store.Failure() == nil {
+		select {
+		case <-l.store.Past(l.checkpoints.kept):
+		case <-l.closed:
+			return
+		}
+		select {
+		case <-time.After(checkpointDelay):
+			_ = l.signAndKeep() // Status reports the fault, and the next round tries again
+		case <-l.closed:
+			return
+		}
+	}
+}
+
+// treeAt returns the tree that a checkpoint signs.
+func (l *Ledger) treeAt(checkpoint *signedCheckpoint) merkle.Tree {
+	tree := l.store.Tree()
+	tree.Size = checkpoint.Size
+	return tree
+}
+
+// Receipt returns a C2SP tlog-proof file that proves that one event is in the log.
+func (l *Ledger) Receipt(ctx context.Context, run, seq uint64) ([]byte, error) {
+	e, err := l.event(run, seq, true)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, err := l.cover(ctx, e.Index+1)
+	if err != nil {
+		return nil, err
+	}
+	path, err := l.treeAt(checkpoint).ProveInclusion(e.Index)
+	if err != nil || merkle.CheckInclusion(checkpoint.Head, e.Index, hashLeaf(e.Leaf()), path) != nil {
+		return nil, cmp.Or(err, fmt.Errorf("%w: event %d of run %d is not what was signed", ErrCorrupt, seq, run))
+	}
+	return verify.FormatReceipt(e, path, checkpoint.note)
+}

@@ -1,0 +1,99 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+)
+
+// Limits of one atomic append.
+const (
+	MaxBatchEvents = 1 << 14
+	MaxBatchSize   = 256 << 20
+)
+
+// Composer builds one atomic append, event by event. See [Ledger.Compose].
+type Composer struct {
+	ledger *Ledger
+	run    uint64
+	head   event.Head
+	now    time.Time
+	events []event.Event
+	bytes  int
+}
+
+func (l *Ledger) newComposer(run uint64, head event.Head) *Composer {
+	return &Composer{ledger: l, run: run, head: head, now: l.now()}
+}
+
+// Head returns the end of the run, with what has been added so far.
+func (c *Composer) Head() event.Head { return c.head }
+
+// Now returns the reading of the ledger's clock that these events get, unless the run is already later.
+func (c *Composer) Now() time.Time { return c.now }
+
+// Add makes the next event, and adds it unless admit, which may be nil, refuses it.
+// The event's Index is provisional.
+func (c *Composer) Add(draft event.Draft, admit func(event.Event) error) error {
+	e, err := c.head.Next(draft, c.now, c.ledger.random)
+	if err != nil {
+		return err
+	}
+	e.Run, e.Index = c.run, c.run+e.Seq
+	if err := c.head.Follow(e); err != nil {
+		return err
+	}
+	size := c.bytes + len(e.Envelope) + len(e.Payload.Bytes)
+	if len(c.events) == MaxBatchEvents || size > MaxBatchSize {
+		return fmt.Errorf("%w: the batch limit is %d events and 256 MiB", event.ErrLimit, MaxBatchEvents)
+	}
+	if admit != nil {
+		if err := admit(e); err != nil {
+			return err
+		}
+	}
+	c.events, c.head, c.bytes = append(c.events, e), e.Head(), size
+	return nil
+}
+
+func (c *Composer) addAll(drafts []event.Draft) error {
+	if len(drafts) == 0 {
+		return errors.New("a batch needs at least one event")
+	}
+	for _, draft := range drafts {
+		if err := c.Add(draft, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commit makes the events durable. The labels lead to the first of them.
+func (c *Composer) commit(labels []store.Label) (Appended, error) {
+	r := &request{entries: make([]store.Entry, len(c.events)), bytes: c.bytes}
+	opensRun := c.events[0].Seq == 0
+	for i, e := range c.events {
+		r.entries[i] = entryOf(e)
+		if !opensRun {
+			r.leaves = append(r.leaves, hashLeaf(e.Leaf()))
+		}
+	}
+	first := &r.entries[0]
+	first.Labels, first.Span = labels, uint64(len(c.events))
+	if err := c.ledger.sequencer.submit(r); err != nil {
+		return Appended{}, err
+	}
+	return appendedAt(*first), nil
+}
+
+func entryOf(e event.Event) store.Entry {
+	private := store.Private{State: e.Payload.State, Salt: e.Payload.Salt, Payload: e.Payload.Bytes}
+	return store.Entry{Index: e.Index, Run: e.Run, Seq: e.Seq, Envelope: e.Envelope, Private: private}
+}
+
+func appendedAt(first store.Entry) Appended {
+	return Appended{Run: first.Run, Seq: first.Seq, Index: first.Index, Count: first.Span}
+}

@@ -1,0 +1,152 @@
+package ledger
+
+import (
+	"cmp"
+	"crypto"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/merkle"
+	"github.com/docket-ledger/docket/signer"
+)
+
+// Setup is what is chosen when a ledger is created. The zero value keeps everything in the ledger's folder.
+type Setup struct {
+	// Origin names the log in its checkpoints. The default is random.
+	Origin string
+	// KeyType is that of a new key. The default is Ed25519.
+	KeyType signer.Algorithm
+	// KeyFile is the log key's file, which is created if it is missing.
+	KeyFile string
+	// Guard is the guard's folder. On another volume, it also catches a rollback of the ledger's whole folder.
+	Guard string
+}
+
+// Create makes a ledger in a folder, and opens it. After a crash it can be called again.
+func Create(dir string, setup Setup, options Options) (*Ledger, error) {
+	options = options.withDefaults()
+	setup.Origin = cmp.Or(setup.Origin, "docket/"+strings.ToLower(rand.Text()[:16]))
+	setup.KeyType = cmp.Or(setup.KeyType, signer.Ed25519)
+	// Bad choices are refused before anything is on disk.
+	fresh, err := signer.Generate(setup.KeyType)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := signer.NewLog(setup.Origin, fresh); err != nil {
+		return nil, fmt.Errorf("the origin: %w", err)
+	}
+	if options.ReadOnly {
+		return nil, ErrReadOnly
+	}
+	if err := makeFolder(options.fs, dir); err != nil {
+		return nil, err
+	}
+	lock, err := lockFolder(options.fs, dir)
+	if err != nil {
+		return nil, err
+	}
+	if options.Key, err = create(dir, setup, options, fresh); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	// A crash here leaves a store that has never signed, which may open without a guard.
+	return openLocked(dir, options, lock)
+}
+
+func create(dir string, setup Setup, options Options, fresh crypto.Signer) (crypto.Signer, error) {
+	final := filepath.Join(dir, storeFolder)
+	if _, err := options.fs.Stat(final); !errors.Is(err, fs.ErrNotExist) {
+		return nil, cmp.Or(err, fmt.Errorf("%w in %s", ErrExists, dir))
+	}
+	config, err := configure(dir, setup, options)
+	if err != nil {
+		return nil, err
+	}
+	key := options.Key
+	if key == nil {
+		if key, err = provideKey(config.keyFile(dir), fresh, options); err != nil {
+			return nil, err
+		}
+	}
+	// Until the rename, a crash leaves no ledger.
+	if err := createStore(final+".new", setup.Origin, key, options); err != nil {
+		return nil, err
+	}
+	return key, renameDurably(options.fs, final+".new", final)
+}
+
+func configure(dir string, setup Setup, options Options) (config, error) {
+	before, err := readConfig(options.fs, dir)
+	c := before
+	if setup.KeyFile != "" && err == nil {
+		c.Key, err = filepath.Abs(setup.KeyFile)
+	}
+	if setup.Guard != "" && err == nil {
+		c.Guard, err = filepath.Abs(setup.Guard)
+	}
+	if err != nil {
+		return c, err
+	}
+	guard := guard{fs: options.fs, dir: c.guardFolder(dir)}
+	if note, err := guard.read(); err != nil || note != nil {
+		return c, cmp.Or(err, fmt.Errorf("%w: the guard in %s belongs to a store that is not here", ErrGuard, guard.dir))
+	}
+	if c == before {
+		return c, nil
+	}
+	text, err := yaml.Marshal(c)
+	if err != nil {
+		return c, err
+	}
+	return c, replaceFile(options.fs, filepath.Join(dir, configFile), text)
+}
+
+func provideKey(path string, fresh crypto.Signer, options Options) (crypto.Signer, error) {
+	key, err := signer.Load(path, options.Passphrase)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	var passphrase []byte
+	if options.Passphrase != nil {
+		if passphrase, err = options.Passphrase(); err != nil {
+			return nil, err
+		}
+	}
+	if err := makeFolder(options.fs, filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	return fresh, signer.Save(path, fresh, passphrase)
+}
+
+func createStore(dir, origin string, key crypto.Signer, options Options) error {
+	log, err := signer.NewLog(origin, key)
+	if err != nil {
+		return err
+	}
+	creation := event.Draft{Body: event.LedgerCreated{Origin: origin, Keys: []string{log.Key()}}}
+	first, err := event.Head{}.Next(creation, options.Now(), rand.Reader)
+	if err != nil {
+		return err
+	}
+	if err := options.fs.RemoveAll(dir); err != nil {
+		return err
+	}
+	secret := make([]byte, 32)
+	rand.Read(secret)
+	if err := store.Create(options.fs, dir, secret); err != nil {
+		return err
+	}
+	s, err := store.Open(options.fs, dir, false)
+	if err != nil {
+		return err
+	}
+	err = s.Commit([]store.Entry{entryOf(first)}, []merkle.Hash{hashLeaf(first.Leaf())})
+	return errors.Join(err, s.Close())
+}

@@ -1,0 +1,47 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/docket-ledger/docket/ledger/internal/store"
+)
+
+// Errors of opening and closing. Match them with errors.Is.
+var (
+	ErrNoLedger = errors.New("there is no ledger")
+	ErrExists   = errors.New("there is already a ledger")
+	ErrLocked   = errors.New("the ledger is in use")
+	ErrWrongKey = errors.New("this is not the ledger's key")
+	// ErrGuard marks a store that is behind its guard or disagrees with it. Writing to it could fork the log.
+	ErrGuard    = errors.New("the store does not match its guard")
+	ErrReadOnly = errors.New("the ledger is open for reading only")
+	ErrClosed   = store.ErrClosed
+	ErrNewer    = store.ErrNewer
+	ErrCorrupt  = store.ErrCorrupt
+	// ErrStorage marks a failed write. The ledger then refuses appends until it is opened again.
+	ErrStorage = store.ErrStorage
+)
+
+// Errors of appending and reading. An append to a sealed run is [event.ErrSealed].
+var (
+	ErrNotFound  = errors.New("not found")
+	ErrNameTaken = errors.New("the name is taken")
+)
+
+// SequenceError says that a run had another length than the caller expected. Nothing was appended.
+type SequenceError struct{ Run, Expected, Next uint64 }
+
+func (e *SequenceError) Error() string {
+	return fmt.Sprintf("the next event of run %d is number %d, not %d", e.Run, e.Next, e.Expected)
+}
+
+// KeyConflictError says that an idempotency key was used before for other content. Nothing was appended.
+type KeyConflictError struct {
+	// First is what the key's first use appended.
+	First Appended
+}
+
+func (e *KeyConflictError) Error() string {
+	return fmt.Sprintf("the idempotency key was used for other content, at event %d of run %d", e.First.Seq, e.First.Run)
+}

@@ -1,0 +1,176 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/merkle"
+	"github.com/docket-ledger/docket/verify"
+)
+
+// Exported describes a capsule. The counts leave run 0 out.
+type Exported struct {
+	Runs, Events uint64
+	// Size is that of the capsule's checkpoint.
+	Size uint64
+}
+
+// Export streams a capsule to w, under a checkpoint that covers the whole log. A
+// read-only ledger cannot sign, and uses its latest. After an error, what w got is no capsule.
+func (l *Ledger) Export(ctx context.Context, w io.Writer, selection Selection) (Exported, error) {
+	wanted := l.store.Size()
+	if latest := l.checkpoints.latest.Load(); l.readOnly && latest != nil {
+		wanted = latest.Size
+	}
+	checkpoint, err := l.cover(ctx, wanted)
+	if err != nil {
+		return Exported{}, err
+	}
+	x := &export{ledger: l, tree: l.treeAt(checkpoint), withhold: selection.Withhold, counts: Exported{Size: checkpoint.Size}}
+	if x.plan, err = l.plan(selection, checkpoint.Size); err != nil {
+		return Exported{}, err
+	}
+	if selection.From != nil {
+		from, err := l.ownCheckpoint(selection.From)
+		if err != nil {
+			return Exported{}, fmt.Errorf("the earlier checkpoint %w", err)
+		}
+		x.stop = from.Size
+	}
+	if err := x.findLedgerEvents(); err != nil {
+		return Exported{}, err
+	}
+	x.capsule = verify.NewCapsuleWriter(w, x.claim, checkpoint.note)
+	if err := x.walk(ctx); err != nil {
+		return Exported{}, err
+	}
+	if x.frontier.Head() != checkpoint.Head {
+		return Exported{}, fmt.Errorf("%w: its events do not lead to the signed root", ErrCorrupt)
+	}
+	return x.counts, x.capsule.Close()
+}
+
+// export is the writing of one capsule.
+type export struct {
+	*plan
+	ledger   *Ledger
+	tree     merkle.Tree
+	capsule  *verify.CapsuleWriter
+	withhold bool
+	// stop is an index that no skip may pass over, so that the verifier sees the root at that size.
+	stop uint64
+	// companions are the events of run 0 that come along and are not written yet.
+	companions []event.Event
+
+	frontier merkle.Frontier
+	counts   Exported
+}
+
+func (x *export) findLedgerEvents() error {
+	if x.claim.Scope == verify.ScopeAll {
+		return nil
+	}
+	for e, err := range x.ledger.Events(event.LedgerRun, Read{SkipPayloads: true}) {
+		if err != nil {
+			return err
+		}
+		erasure, erases := e.Body.(event.Erasure)
+		if e.Index < x.tree.Size && (e.Seq == 0 || erases && x.exports(erasure.Run)) {
+			x.companions = append(x.companions, e)
+		}
+	}
+	return nil
+}
+
+func (x *export) detail(entry *store.Entry) store.Detail {
+	// Run 0's payloads are reasons, which stay with the operator.
+	if x.withhold || entry.Run == event.LedgerRun || !x.exports(entry.Run) {
+		return store.EnvelopeOnly
+	}
+	return store.Everything
+}
+
+func (x *export) walk(ctx context.Context) error {
+	for entry, err := range x.ledger.store.Range(x.begin, x.end, x.detail) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if err := x.entry(entry); err != nil {
+			return err
+		}
+	}
+	return x.advance(x.tree.Size)
+}
+
+func (x *export) entry(entry store.Entry) error {
+	exported := x.exports(entry.Run)
+	isCompanion := entry.Run == event.LedgerRun && x.isCompanion(entry.Index)
+	if isCompanion || !exported && x.claim.Compact {
+		return nil
+	}
+	if err := x.advance(entry.Index); err != nil {
+		return err
+	}
+	if !exported {
+		leaf := entry.Leaf()
+		x.frontier.Append(hashLeaf(leaf))
+		return x.capsule.Leaf(leaf)
+	}
+	e, err := eventOf(entry)
+	if err != nil {
+		return err
+	}
+	return x.event(e)
+}
+
+func (x *export) isCompanion(index uint64) bool {
+	_, found := slices.BinarySearchFunc(x.companions, index, func(e event.Event, index uint64) int { return cmp.Compare(e.Index, index) })
+	return found
+}
+
+func (x *export) event(e event.Event) error {
+	if e.Run != event.LedgerRun {
+		if x.counts.Events++; e.Seq == 0 {
+			x.counts.Runs++
+		}
+	}
+	x.frontier.Append(hashLeaf(e.Leaf()))
+	return x.capsule.Event(e)
+}
+
+// advance brings the capsule up to an index, showing only the companions on the way.
+func (x *export) advance(index uint64) error {
+	for len(x.companions) > 0 && x.companions[0].Index < index {
+		companion := x.companions[0]
+		x.companions = x.companions[1:]
+		if err := x.skip(companion.Index); err != nil {
+			return err
+		}
+		if err := x.event(companion); err != nil {
+			return err
+		}
+	}
+	return x.skip(index)
+}
+
+func (x *export) skip(index uint64) error {
+	for begin := x.frontier.Size(); begin < index; begin = x.frontier.Size() {
+		end := index
+		if begin < x.stop && x.stop < end {
+			end = x.stop
+		}
+		proof, err := x.tree.ProveRange(begin, end)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(x.frontier.AppendRange(end, proof), x.capsule.Skip(end, proof)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package ledger
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.yaml.in/yaml/v3"
+)
+
+// What a ledger's folder holds.
+const (
+	storeFolder        = "store"
+	configFile         = "config.yaml"
+	lockFile           = "lock"
+	defaultKeyFile     = "keys/log.key"
+	defaultGuardFolder = "guard"
+
+	maxSmallFileSize = 1 << 20
+)
+
+// config is config.yaml. Relative paths start at the ledger's folder.
+type config struct {
+	Key   string `yaml:"key,omitempty"`
+	Guard string `yaml:"guard,omitempty"`
+}
+
+func (c config) keyFile(dir string) string     { return resolve(dir, c.Key, defaultKeyFile) }
+func (c config) guardFolder(dir string) string { return resolve(dir, c.Guard, defaultGuardFolder) }
+
+func resolve(dir, path, fallback string) string {
+	if path == "" {
+		path = fallback
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func readConfig(files vfs.FS, dir string) (config, error) {
+	path := filepath.Join(dir, configFile)
+	var c config
+	text, err := readSmallFile(files, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	}
+	if err != nil {
+		return c, err
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
+		return c, fmt.Errorf("%s takes the keys \"key\" and \"guard\": %w", path, err)
+	}
+	return c, nil
+}
+
+func readSmallFile(files vfs.FS, path string) ([]byte, error) {
+	file, err := files.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSmallFileSize+1))
+	if len(data) > maxSmallFileSize {
+		return nil, fmt.Errorf("%s is past the text limit of 1 MiB", path)
+	}
+	return data, err
+}
+
+// replaceFile is atomic: a crash leaves the old content or the new.
+func replaceFile(files vfs.FS, path string, content []byte) error {
+	file, err := files.Create(path+".new", vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	// A vfs.File may scribble on what it is given.
+	_, err = file.Write(bytes.Clone(content))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return renameDurably(files, path+".new", path)
+}
+
+func renameDurably(files vfs.FS, from, to string) error {
+	if err := files.Rename(from, to); err != nil {
+		return err
+	}
+	return syncFolder(files, filepath.Dir(to))
+}
+
+func syncFolder(files vfs.FS, dir string) error {
+	folder, err := files.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// makeFolder creates a folder and its missing parents, so that they survive a power loss.
+func makeFolder(files vfs.FS, dir string) error {
+	parent := filepath.Dir(filepath.Clean(dir))
+	if _, err := files.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeFolder(files, parent); err != nil {
+		return err
+	}
+	if err := files.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncFolder(files, parent)
+}
+
+func lockFolder(files vfs.FS, dir string) (io.Closer, error) {
+	// Within one process, locks are told apart by path alone.
+	path := dir
+	if absolute, err := filepath.Abs(dir); err == nil {
+		if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
+			path = resolved
+		}
+	}
+	lock, err := files.Lock(filepath.Join(path, lockFile))
+	if _, unreachable := errors.AsType[*fs.PathError](err); err != nil && !unreachable {
+		return nil, fmt.Errorf("%w: %s is held by another process or handle", ErrLocked, dir)
+	}
+	return lock, err
+}

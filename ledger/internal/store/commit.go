@@ -1,0 +1,91 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/docket-ledger/docket/merkle"
+)
+
+// Commit appends entries, whose indexes continue the log, with the hashes of their leaves.
+// It returns once they are durable, and only then can anyone read them.
+func (s *Store) Commit(entries []Entry, leaves []merkle.Hash) error {
+	if s.tail.isFull() {
+		// A crash here loses nothing: the tail is rebuilt from the log.
+		if err := s.flushTail(); err != nil {
+			return err
+		}
+	}
+	edge, tiles := s.edge.Append(leaves...)
+	// One batch: a crash leaves all of these entries and their tiles, or none.
+	err := s.write(func(b *pebble.Batch) error {
+		return errors.Join(putPacks(b, entries), putTiles(b, tiles))
+	})
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.edge = edge
+	for i := range entries {
+		s.tail.add(&entries[i])
+	}
+	if s.grown != nil {
+		close(s.grown)
+		s.grown = nil
+	}
+	return nil
+}
+
+func putPacks(b *pebble.Batch, entries []Entry) error {
+	var value []byte
+	for len(entries) > 0 {
+		pack := entries[:packLength(entries)]
+		entries = entries[len(pack):]
+		last := pack[len(pack)-1].Index
+		value = appendEntries(value[:0], pack)
+		err := b.Set(key(spaceEntries, last), value, nil)
+		value = appendPrivate(value[:0], pack)
+		err = errors.Join(err, b.Set(key(spacePrivate, last), value, nil))
+		for i := range pack {
+			if pack[i].isBlob() {
+				err = errors.Join(err, b.Set(key(spaceBlob, pack[i].Index), pack[i].Payload, nil))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func packLength(entries []Entry) int {
+	n := 0
+	for size := 0; n < min(len(entries), packEntries) && size < packBytes; n++ {
+		size += len(entries[n].Envelope) + min(len(entries[n].Payload), maxPackedPayload)
+	}
+	return n
+}
+
+// Size returns the number of durable entries.
+func (s *Store) Size() uint64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.edge.Size()
+}
+
+// Past returns a channel that is closed if the log has more than size entries, and otherwise when it next grows.
+func (s *Store) Past(size uint64) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.edge.Size() > size {
+		already := make(chan struct{})
+		close(already)
+		return already
+	}
+	if s.grown == nil {
+		s.grown = make(chan struct{})
+	}
+	return s.grown
+}

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// fuse stands between Pebble and the disk. Pebble answers a failed write by
+// exiting, panicking or retrying for ever, so it is never told of one. The first
+// failure blows the fuse instead: from then on no change reaches the disk, which
+// stays as a crash at that moment would have left it, and the store reports the
+// failure for every write.
+type fuse struct {
+	vfs.FS
+	cause atomic.Pointer[error]
+	// discarded holds the files that Pebble makes after the fuse has blown.
+	discarded vfs.FS
+}
+
+func newFuse(fs vfs.FS) *fuse { return &fuse{FS: fs, discarded: vfs.NewMem()} }
+
+func (f *fuse) blow(err error) {
+	err = fmt.Errorf("%w: %w", ErrStorage, err)
+	f.cause.CompareAndSwap(nil, &err)
+}
+
+func (f *fuse) failure() error {
+	if cause := f.cause.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+// change runs an operation that changes the disk, and reports whether it did.
+func (f *fuse) change(operation func() error) bool {
+	if f.failure() != nil {
+		return false
+	}
+	if err := operation(); err != nil {
+		f.blow(err)
+		return false
+	}
+	return true
+}
+
+// Infof, Errorf and Fatalf make the fuse Pebble's logger, which must neither print nor exit.
+func (f *fuse) Infof(string, ...any)              {}
+func (f *fuse) Errorf(string, ...any)             {}
+func (f *fuse) Fatalf(format string, args ...any) { f.blow(fmt.Errorf(format, args...)) }
+
+func (f *fuse) create(name string, open func() (vfs.File, error)) (vfs.File, error) {
+	var file vfs.File
+	if f.change(func() (err error) { file, err = open(); return err }) {
+		return &fusedFile{File: file, fuse: f}, nil
+	}
+	return f.discarded.Create(f.PathBase(name), vfs.WriteCategoryUnspecified)
+}
+
+func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return f.create(name, func() (vfs.File, error) { return f.FS.Create(name, category) })
+}
+
+func (f *fuse) ReuseForWrite(oldname, newname string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return f.create(newname, func() (vfs.File, error) { return f.FS.ReuseForWrite(oldname, newname, category) })
+}
+
+func (f *fuse) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	if f.failure() != nil {
+		if file, err := f.discarded.Open(f.PathBase(name), options...); err == nil {
+			return file, nil
+		}
+	}
+	return f.FS.Open(name, options...)
+}
+
+func (f *fuse) OpenDir(name string) (vfs.File, error) {
+	dir, err := f.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return &fusedFile{File: dir, fuse: f}, nil
+}
+
+func (f *fuse) Rename(oldname, newname string) error {
+	f.change(func() error { return f.FS.Rename(oldname, newname) })
+	return nil
+}
+
+// Remove passes its error on: a file left behind does no harm, and Pebble copes.
+func (f *fuse) Remove(name string) error {
+	if f.failure() != nil {
+		return nil
+	}
+	return f.FS.Remove(name)
+}
+
+func (f *fuse) MkdirAll(dir string, _ os.FileMode) error { return f.FS.MkdirAll(dir, 0o700) }
+
+func (f *fuse) Unwrap() vfs.FS { return f.FS }
+
+type fusedFile struct {
+	vfs.File
+	fuse *fuse
+}
+
+func (f *fusedFile) Write(p []byte) (int, error) {
+	f.fuse.change(func() error { _, err := f.File.Write(p); return err })
+	return len(p), nil
+}
+
+func (f *fusedFile) Sync() error {
+	f.fuse.change(f.File.Sync)
+	return nil
+}
+
+func (f *fusedFile) SyncData() error {
+	f.fuse.change(f.File.SyncData)
+	return nil
+}
+
+func (f *fusedFile) SyncTo(length int64) (fullSync bool, _ error) {
+	f.fuse.change(func() (err error) { fullSync, err = f.File.SyncTo(length); return err })
+	return fullSync, nil
+}
+
+func (f *fusedFile) Close() error {
+	if err := f.File.Close(); err != nil {
+		f.fuse.blow(err)
+	}
+	return nil
+}

@@ -1,0 +1,215 @@
+package store
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// The tail is written out when it has this many entries, or when rebuilding it would read this many bytes.
+const (
+	tailEntries = 32 << 10
+	tailBytes   = 64 << 20
+)
+
+// Label stands for a name or an idempotency key in the index: a keyed hash of it.
+type Label [16]byte
+
+// Label returns the label of text, among those of one kind within one run.
+func (s *Store) Label(kind byte, run uint64, text string) Label {
+	mac := hmac.New(sha256.New, s.secret)
+	mac.Write(append(key(kind, run), text...))
+	return Label(mac.Sum(nil))
+}
+
+// tail indexes the entries that the indexes in Pebble do not cover yet.
+type tail struct {
+	runs           map[uint64]stretch
+	opened         []uint64
+	labels         map[Label]uint64
+	entries, bytes int
+}
+
+// stretch holds the log indexes of consecutive events of one run.
+type stretch struct {
+	firstSeq uint64
+	indexes  []uint64
+}
+
+func (s stretch) end() uint64 { return s.firstSeq + uint64(len(s.indexes)) }
+
+func newTail() tail { return tail{runs: map[uint64]stretch{}, labels: map[Label]uint64{}} }
+
+func (t *tail) isFull() bool { return t.entries >= tailEntries || t.bytes >= tailBytes }
+
+func (t *tail) add(e *Entry) {
+	run, known := t.runs[e.Run]
+	if !known {
+		run.firstSeq = e.Seq
+	}
+	run.indexes = append(run.indexes, e.Index)
+	t.runs[e.Run] = run
+	if e.Run == e.Index {
+		t.opened = append(t.opened, e.Run)
+	}
+	for _, label := range e.Labels {
+		t.labels[label] = e.Index
+	}
+	t.entries++
+	t.bytes += len(e.Envelope) + min(len(e.Payload), maxPackedPayload)
+}
+
+func (s *Store) loadTail(size uint64) error {
+	indexed, err := s.getNumber(keyIndexed)
+	if err != nil {
+		return err
+	}
+	if indexed > size {
+		return corrupt("its indexes cover %d entries, and its log has %d", indexed, size)
+	}
+	s.tail = newTail()
+	for entry, err := range s.Range(indexed, size, All(labelsOnly)) {
+		if err != nil {
+			return err
+		}
+		s.tail.add(&entry)
+	}
+	return nil
+}
+
+// flushTail moves the tail into Pebble, and deletes the given keys with it. Only Commit's caller may call it.
+func (s *Store) flushTail(deletions ...[]byte) error {
+	err := s.write(func(b *pebble.Batch) (err error) {
+		byBytes := func(a, b Label) int { return bytes.Compare(a[:], b[:]) }
+		for _, label := range slices.SortedFunc(maps.Keys(s.tail.labels), byBytes) {
+			err = errors.Join(err, b.Set(labelKey(label), number(s.tail.labels[label]), nil))
+		}
+		for _, run := range slices.Sorted(maps.Keys(s.tail.runs)) {
+			stretch := s.tail.runs[run]
+			err = errors.Join(err, b.Set(key(spaceRun, run, stretch.end()-1), appendRising(nil, stretch.indexes), nil))
+		}
+		for _, key := range deletions {
+			err = errors.Join(err, b.Delete(key, nil))
+		}
+		return errors.Join(err, b.Set(keyIndexed, number(s.edge.Size()), nil))
+	})
+	if err != nil {
+		return err
+	}
+	// Readers look in the tail first and then in Pebble, so they miss nothing in between.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tail = newTail()
+	return nil
+}
+
+func appendRising(value []byte, numbers []uint64) []byte {
+	var previous uint64
+	for _, n := range numbers {
+		value, previous = binary.AppendUvarint(value, n-previous), n
+	}
+	return value
+}
+
+func parseStretch(k, value []byte) (stretch, error) {
+	lastSeq, err := keyNumber(k, 1)
+	if err != nil {
+		return stretch{}, err
+	}
+	var indexes []uint64
+	c := cursor{rest: value}
+	for index := uint64(0); len(c.rest) > 0 && !c.broken; {
+		index += c.number()
+		indexes = append(indexes, index)
+	}
+	if c.broken || len(indexes) == 0 || uint64(len(indexes))-1 > lastSeq {
+		return stretch{}, corrupt("the index record %x is malformed", k)
+	}
+	return stretch{firstSeq: lastSeq - uint64(len(indexes)-1), indexes: indexes}, nil
+}
+
+// Find returns the index of the entry that bears a label.
+func (s *Store) Find(label Label) (index uint64, found bool, err error) {
+	s.mu.RLock()
+	index, found = s.tail.labels[label]
+	s.mu.RUnlock()
+	if found {
+		return index, true, nil
+	}
+	value, found, err := s.get(labelKey(label))
+	if !found {
+		return 0, false, err
+	}
+	index, err = parseNumber(value, "label")
+	return index, err == nil, err
+}
+
+func (s *Store) tailOf(run uint64) (stretch, bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	recent, found := s.tail.runs[run]
+	return recent, found
+}
+
+// storedStretch returns the stretch of the run that seek finds, or an empty one.
+func (s *Store) storedStretch(run uint64, seek func(*pebble.Iterator) bool) (found stretch, err error) {
+	bounds := &pebble.IterOptions{LowerBound: key(spaceRun, run), UpperBound: key(spaceRun, run, ^uint64(0))}
+	err = s.iterate(bounds, func(it *pebble.Iterator) (err error) {
+		if seek(it) {
+			found, err = parseStretch(it.Key(), it.Value())
+		}
+		return err
+	})
+	return found, err
+}
+
+// runIndexes returns the log indexes of a run's events from seq on: one at least.
+func (s *Store) runIndexes(run, seq uint64) ([]uint64, error) {
+	found, recent := s.tailOf(run)
+	if !recent || seq < found.firstSeq {
+		var err error
+		if found, err = s.storedStretch(run, func(it *pebble.Iterator) bool { return it.SeekGE(key(spaceRun, run, seq)) }); err != nil {
+			return nil, err
+		}
+	}
+	if seq < found.firstSeq || seq >= found.end() {
+		return nil, corrupt("event %d of run %d is missing from the index", seq, run)
+	}
+	return found.indexes[seq-found.firstSeq:], nil
+}
+
+// RunLength returns the number of a run's events: 0 if there is no such run.
+func (s *Store) RunLength(run uint64) (uint64, error) {
+	if recent, found := s.tailOf(run); found {
+		return recent.end(), nil
+	}
+	last, err := s.storedStretch(run, (*pebble.Iterator).Last)
+	return last.end(), err
+}
+
+// NextRun returns the lowest run id that is at least from.
+func (s *Store) NextRun(from uint64) (run uint64, found bool, err error) {
+	s.mu.RLock()
+	opened := s.tail.opened
+	s.mu.RUnlock()
+	// Runs opened in the tail come after all that Pebble's index knows.
+	position, _ := slices.BinarySearch(opened, from)
+	if position == 0 || position == len(opened) {
+		err = s.iterate(within(spaceRun), func(it *pebble.Iterator) (err error) {
+			if found = it.SeekGE(key(spaceRun, from)); found {
+				run, err = keyNumber(it.Key(), 0)
+			}
+			return err
+		})
+	}
+	if !found && err == nil && position < len(opened) {
+		return opened[position], true, nil
+	}
+	return run, found, err
+}

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"encoding/binary"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/docket-ledger/docket/merkle"
+)
+
+// A key is one of these bytes and then big-endian numbers. No key holds user
+// text, because Pebble copies keys into files that erasure cannot rewrite.
+const (
+	// The log itself. Packs are keyed by their last index, so that a seek finds the pack of any index.
+	spaceBlob    = 'b' // index: a payload too large for its pack
+	spaceEntries = 'e' // last index: the runs, numbers and envelopes of up to packEntries events
+	spacePrivate = 'p' // last index: their payloads, salts and labels, which erasure rewrites
+
+	// What is derived from the log, and the store's own records.
+	spaceCheckpoint = 's' // size: a signed checkpoint
+	spaceTile       = 't' // level, index: a full tile
+	spaceLabel      = 'u' // label: the index of the event that bears it
+	spaceRun        = 'v' // run, last sequence number: the indexes of a stretch of the run
+	spaceMeta       = 'z' // name
+)
+
+var (
+	keyVersion = metaKey("version")
+	keySecret  = metaKey("secret")
+	keyIndexed = metaKey("indexed") // the size of the log that spaceLabel and spaceRun cover
+	keyWriting = metaKey("writing") // present from a writer's open until its clean close
+)
+
+func metaKey(name string) []byte { return append([]byte{spaceMeta}, name...) }
+
+func key(space byte, numbers ...uint64) []byte {
+	k := append(make([]byte, 0, 1+8*len(numbers)), space)
+	for _, n := range numbers {
+		k = binary.BigEndian.AppendUint64(k, n)
+	}
+	return k
+}
+
+func tileKey(id merkle.TileID) []byte { return key(spaceTile, uint64(id.Level), id.Index) }
+
+func labelKey(label Label) []byte { return append([]byte{spaceLabel}, label[:]...) }
+
+// keyNumber returns the nth number of a key.
+func keyNumber(k []byte, n int) (uint64, error) {
+	if len(k) < 1+8*(n+1) {
+		return 0, corrupt("the key %x is too short", k)
+	}
+	return binary.BigEndian.Uint64(k[1+8*n:]), nil
+}
+
+func within(space byte) *pebble.IterOptions {
+	return &pebble.IterOptions{LowerBound: []byte{space}, UpperBound: []byte{space + 1}}
+}
+
+// splitLogSpaces gives each space of the log tables of its own. They then never
+// overlap older ones, and compaction moves them down without rewriting them.
+func splitLogSpaces(start []byte) (pebble.SpanPolicy, []byte, error) {
+	if len(start) > 0 && start[0] <= spacePrivate {
+		return pebble.SpanPolicy{}, []byte{start[0] + 1}, nil
+	}
+	return pebble.SpanPolicy{}, nil, nil
+}

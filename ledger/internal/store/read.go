@@ -1,0 +1,172 @@
+package store
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+// A read holds Pebble's files for this much at most, so that a slow consumer blocks nothing.
+const (
+	readEntries = 256
+	readBytes   = 4 << 20
+)
+
+// Detail is how much of an entry to read.
+type Detail int
+
+// The levels of detail.
+const (
+	EnvelopeOnly Detail = iota
+	labelsOnly          // the private part without a large payload
+	Everything
+)
+
+// Range yields the entries from begin up to end. detail is asked about each one, given its envelope.
+func (s *Store) Range(begin, end uint64, detail func(*Entry) Detail) iter.Seq2[Entry, error] {
+	return s.entries(detail, func(done uint64) ([]uint64, error) {
+		var indexes []uint64
+		for index := begin + done; index < end && len(indexes) < readEntries; index++ {
+			indexes = append(indexes, index)
+		}
+		return indexes, nil
+	})
+}
+
+// Run yields a run's entries from one sequence number up to another.
+func (s *Store) Run(run, begin, end uint64, detail func(*Entry) Detail) iter.Seq2[Entry, error] {
+	var stretch []uint64
+	var stretchStart uint64
+	return s.entries(detail, func(done uint64) (_ []uint64, err error) {
+		if begin+done >= end {
+			return nil, nil
+		}
+		if done == 0 || done-stretchStart >= uint64(len(stretch)) {
+			if stretch, err = s.runIndexes(run, begin+done); err != nil {
+				return nil, err
+			}
+			stretchStart = done
+		}
+		rest := stretch[done-stretchStart:]
+		return rest[:min(uint64(len(rest)), end-begin-done, readEntries)], nil
+	})
+}
+
+// entries reads the indexes that next gives, told how many were read so far, until it gives none.
+func (s *Store) entries(detail func(*Entry) Detail, next func(done uint64) ([]uint64, error)) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for done := uint64(0); ; {
+			indexes, err := next(done)
+			var entries []Entry
+			if err == nil && len(indexes) > 0 {
+				entries, err = s.read(indexes, detail)
+			}
+			for _, entry := range entries {
+				if !yield(entry, nil) {
+					return
+				}
+			}
+			if err != nil {
+				yield(Entry{}, err)
+			}
+			if err != nil || len(indexes) == 0 {
+				return
+			}
+			done += uint64(len(entries))
+		}
+	}
+}
+
+// read returns the entries at the first of the rising indexes: one at least, or an error.
+func (s *Store) read(indexes []uint64, detail func(*Entry) Detail) ([]Entry, error) {
+	entries := make([]Entry, 0, len(indexes))
+	err := s.iterate(within(spaceEntries), func(it *pebble.Iterator) error {
+		r := packReader{store: s, it: it}
+		for size := 0; len(entries) < len(indexes) && size < readBytes; {
+			entry, err := r.entry(indexes[len(entries)], detail)
+			if err != nil {
+				return err
+			}
+			entries = append(entries, entry)
+			size += len(entry.Envelope) + len(entry.Payload)
+		}
+		return nil
+	})
+	return entries, err
+}
+
+// packReader keeps the pack that it last read.
+type packReader struct {
+	store   *Store
+	it      *pebble.Iterator
+	entries []Entry
+	private []Private
+}
+
+func (r *packReader) entry(index uint64, detail func(*Entry) Detail) (Entry, error) {
+	if len(r.entries) == 0 || index > r.entries[len(r.entries)-1].Index {
+		if err := r.seek(index); err != nil {
+			return Entry{}, err
+		}
+	}
+	if index < r.entries[0].Index {
+		return Entry{}, corrupt("the entry at index %d is missing", index)
+	}
+	position := index - r.entries[0].Index
+	entry := r.entries[position]
+	entry.Envelope = bytes.Clone(entry.Envelope)
+	wanted := detail(&entry)
+	if wanted == EnvelopeOnly {
+		return entry, nil
+	}
+	if err := r.loadPrivate(); err != nil {
+		return Entry{}, err
+	}
+	entry.Private = r.private[position]
+	if wanted == Everything && entry.State == event.Present && entry.Payload == nil {
+		var found bool
+		var err error
+		if entry.Payload, found, err = r.store.getOpen(key(spaceBlob, index)); err != nil {
+			return Entry{}, err
+		} else if !found {
+			return Entry{}, corrupt("the payload at index %d is missing", index)
+		}
+	}
+	return entry, nil
+}
+
+func (r *packReader) seek(index uint64) error {
+	if !r.it.SeekGE(key(spaceEntries, index)) {
+		return corrupt("the entry at index %d is missing", index)
+	}
+	last, err := keyNumber(r.it.Key(), 0)
+	if err != nil {
+		return err
+	}
+	pack, err := r.it.ValueAndErr()
+	if err != nil {
+		return err
+	}
+	r.private = r.private[:0]
+	r.entries, err = parseEntries(r.entries[:0], last, pack)
+	return err
+}
+
+func (r *packReader) loadPrivate() error {
+	if len(r.private) > 0 {
+		return nil
+	}
+	last := r.entries[len(r.entries)-1].Index
+	pack, _, err := r.store.getOpen(key(spacePrivate, last))
+	if err != nil {
+		return err
+	}
+	r.private, err = parsePrivate(r.private, last, len(r.entries), pack)
+	return err
+}
+
+// All asks for the same detail of every entry.
+func All(detail Detail) func(*Entry) Detail { return func(*Entry) Detail { return detail } }

@@ -1,0 +1,269 @@
+// Package store lays a log out in Pebble.
+//
+// A commit writes only the log: packs of entries, and the tiles that they fill.
+// The indexes of runs and labels are derived from it. Their recent part lives in
+// memory, is written out in sorted batches, and is rebuilt from the log at open.
+//
+// Pebble shows a batch before its sync ends, and after its sync fails. Readers
+// therefore go by the size that Commit publishes, never by what Pebble holds.
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/docket-ledger/docket/merkle"
+)
+
+const (
+	formatVersion = 1
+	// pebbleFormat is pinned by number, so that a newer Pebble upgrades nothing unasked. It tells a damaged WAL from a torn one.
+	pebbleFormat pebble.FormatMajorVersion = 24
+)
+
+// The errors that the ledger passes on.
+var (
+	ErrClosed  = errors.New("the ledger is closed")
+	ErrCorrupt = errors.New("the store is damaged")
+	ErrNewer   = errors.New("the store needs a newer version of Docket")
+	ErrStorage = errors.New("a write to the store failed, and may or may not have been kept")
+)
+
+func corrupt(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...))
+}
+
+// Store is an open store. Commit has one caller at a time; all else is safe for any number.
+type Store struct {
+	fuse     *fuse
+	readOnly bool
+	secret   []byte
+	// Interrupted says that the last writer did not close the store.
+	Interrupted bool
+
+	life sync.RWMutex // held to read while db is in use
+	db   *pebble.DB   // nil once closed
+
+	mu    sync.RWMutex
+	edge  merkle.Edge
+	tail  tail
+	grown chan struct{} // closed by the next commit, if anyone waits for it
+}
+
+// Create makes an empty store, whose labels are keyed by secret, and closes it again:
+// Pebble does not notice damage in a database's first WAL.
+func Create(fs vfs.FS, dir string, secret []byte) error {
+	s := &Store{fuse: newFuse(fs)}
+	options := s.options()
+	options.ErrorIfNotExists, options.ErrorIfExists = false, true
+	if err := s.openPebble(dir, options); err != nil {
+		return err
+	}
+	err := s.write(func(b *pebble.Batch) error {
+		return errors.Join(b.Set(keyVersion, number(formatVersion), nil), b.Set(keySecret, secret, nil), b.Set(keyIndexed, number(0), nil))
+	})
+	return errors.Join(err, s.closePebble())
+}
+
+// Open opens a store and rebuilds what it keeps in memory. It changes nothing until StartWriting.
+func Open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
+	s := &Store{fuse: newFuse(fs), readOnly: true}
+	options := s.options()
+	options.ReadOnly = readOnly
+	if err := s.openPebble(dir, options); err != nil {
+		return nil, err
+	}
+	if err := s.load(); err != nil {
+		return nil, errors.Join(err, s.closePebble())
+	}
+	return s, nil
+}
+
+// StartWriting marks the store as having a writer, until Close.
+func (s *Store) StartWriting() error {
+	s.readOnly = false
+	return s.write(func(b *pebble.Batch) error { return b.Set(keyWriting, nil, nil) })
+}
+
+func (s *Store) options() *pebble.Options {
+	options := &pebble.Options{
+		FS: s.fuse, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true,
+		MemTableSize: 16 << 20, CacheSize: 64 << 20,
+		// Left unset, this exits the process. The read that met the damage returns it.
+		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
+	}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Experimental.SpanPolicyFunc = splitLogSpaces
+	return options
+}
+
+func (s *Store) openPebble(dir string, options *pebble.Options) (err error) {
+	s.db, err = pebble.Open(dir, options)
+	switch failure := s.Failure(); {
+	case err == nil && failure != nil:
+		return errors.Join(failure, s.db.Close())
+	case failure != nil:
+		return failure
+	case err != nil:
+		return fmt.Errorf("opening the store: %w", classify(err))
+	}
+	return nil
+}
+
+func (s *Store) load() error {
+	version, err := s.getNumber(keyVersion)
+	if err != nil {
+		return err
+	}
+	if version != formatVersion {
+		return fmt.Errorf("%w: it has format version %d, and this one knows %d", ErrNewer, version, formatVersion)
+	}
+	var found bool
+	if s.secret, found, err = s.get(keySecret); err != nil || !found {
+		return errors.Join(err, corrupt("the key of its labels is missing"))
+	}
+	if _, s.Interrupted, err = s.get(keyWriting); err != nil {
+		return err
+	}
+	var size uint64
+	err = s.iterate(within(spaceEntries), func(it *pebble.Iterator) error {
+		if !it.Last() {
+			return nil
+		}
+		last, err := keyNumber(it.Key(), 0)
+		size = last + 1
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.loadEdge(size); err != nil {
+		return err
+	}
+	return s.loadTail(size)
+}
+
+// Close writes out the indexes, so that the next open has nothing to rebuild, and closes the store.
+func (s *Store) Close() error {
+	var err error
+	if !s.readOnly && s.Failure() == nil {
+		err = s.flushTail(keyWriting)
+	}
+	return errors.Join(err, s.closePebble())
+}
+
+func (s *Store) closePebble() error {
+	s.life.Lock()
+	defer s.life.Unlock()
+	if s.db == nil {
+		return ErrClosed
+	}
+	err := s.db.Close()
+	s.db = nil
+	if failure := s.Failure(); failure != nil {
+		return failure
+	}
+	return err
+}
+
+// Failure returns the error after which the store takes no more writes, if there was one.
+func (s *Store) Failure() error { return s.fuse.failure() }
+
+// use runs f while the store is open.
+func (s *Store) use(f func() error) error {
+	s.life.RLock()
+	defer s.life.RUnlock()
+	if s.db == nil {
+		return ErrClosed
+	}
+	return classify(f())
+}
+
+func classify(err error) error {
+	if pebble.IsCorruptionError(err) {
+		return fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	return err
+}
+
+// write applies one batch and returns once it is durable.
+func (s *Store) write(fill func(*pebble.Batch) error) error {
+	return s.use(func() error {
+		if err := s.Failure(); err != nil {
+			return err
+		}
+		batch := s.db.NewBatch()
+		defer batch.Close()
+		if err := fill(batch); err != nil {
+			return err
+		}
+		if err := batch.Commit(pebble.Sync); err != nil {
+			s.fuse.blow(err)
+		}
+		// Pebble is never told of a failed write or sync; only the fuse knows.
+		return s.Failure()
+	})
+}
+
+func (s *Store) iterate(options *pebble.IterOptions, f func(*pebble.Iterator) error) error {
+	return s.use(func() error {
+		it, err := s.db.NewIter(options)
+		if err != nil {
+			return err
+		}
+		return closeIterator(it, f(it))
+	})
+}
+
+// closeIterator prefers the iterator's error: it explains why the caller found nothing.
+func closeIterator(it *pebble.Iterator, err error) error {
+	if closeErr := it.Close(); closeErr != nil {
+		return closeErr
+	}
+	return err
+}
+
+func (s *Store) get(key []byte) (value []byte, found bool, err error) {
+	err = s.use(func() error {
+		value, found, err = s.getOpen(key)
+		return err
+	})
+	return value, found, err
+}
+
+// getOpen is get for a caller that is within use.
+func (s *Store) getOpen(key []byte) ([]byte, bool, error) {
+	value, closer, err := s.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	return bytes.Clone(value), true, closer.Close()
+}
+
+func (s *Store) getNumber(key []byte) (uint64, error) {
+	value, _, err := s.get(key)
+	if err != nil {
+		return 0, err
+	}
+	return parseNumber(value, string(key[1:]))
+}
+
+func number(n uint64) []byte { return binary.AppendUvarint(nil, n) }
+
+func parseNumber(value []byte, what string) (uint64, error) {
+	n, size := binary.Uvarint(value)
+	if size <= 0 || size != len(value) {
+		return 0, corrupt("its %s record is missing or malformed", what)
+	}
+	return n, nil
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"bytes"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/docket-ledger/docket/merkle"
+)
+
+const hashSize = len(merkle.Hash{})
+
+// Tree returns the tree over the durable entries.
+func (s *Store) Tree() merkle.Tree {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.edge.Tree(fullTiles{s})
+}
+
+type fullTiles struct{ store *Store }
+
+func (t fullTiles) ReadTile(id merkle.TileID) ([]merkle.Hash, error) {
+	value, _, err := t.store.get(tileKey(id))
+	if err != nil {
+		return nil, err
+	}
+	if len(value) != merkle.TileWidth*hashSize {
+		return nil, corrupt("tile %d of level %d is missing or malformed", id.Index, id.Level)
+	}
+	hashes := make([]merkle.Hash, merkle.TileWidth)
+	for i := range hashes {
+		hashes[i] = merkle.Hash(value[i*hashSize:])
+	}
+	return hashes, nil
+}
+
+func putTiles(b *pebble.Batch, tiles []merkle.Tile) error {
+	for _, tile := range tiles {
+		value := make([]byte, 0, merkle.TileWidth*hashSize)
+		for _, hash := range tile.Hashes {
+			value = append(value, hash[:]...)
+		}
+		if err := b.Set(tileKey(tile.ID), value, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) loadEdge(size uint64) (err error) {
+	var leaves []merkle.Hash
+	for entry, err := range s.Range(size-size%merkle.TileWidth, size, All(EnvelopeOnly)) {
+		if err != nil {
+			return err
+		}
+		leaves = append(leaves, merkle.HashLeaf(entry.Leaf().Encode()))
+	}
+	s.edge, err = merkle.LoadEdge(size, fullTiles{s}, leaves)
+	return err
+}
+
+// PutCheckpoint keeps a signed checkpoint of the given size.
+func (s *Store) PutCheckpoint(size uint64, note []byte) error {
+	return s.write(func(b *pebble.Batch) error { return b.Set(key(spaceCheckpoint, size), note, nil) })
+}
+
+// LastCheckpoint returns the largest checkpoint that was kept, or nil.
+func (s *Store) LastCheckpoint() (note []byte, err error) {
+	err = s.iterate(within(spaceCheckpoint), func(it *pebble.Iterator) error {
+		if it.Last() {
+			note = bytes.Clone(it.Value())
+		}
+		return nil
+	})
+	return note, err
+}

@@ -1,0 +1,71 @@
+package ledger
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+)
+
+// The kinds of label.
+const (
+	labelName      = 'n'
+	labelStartKey  = 's'
+	labelAppendKey = 'a'
+)
+
+// RunNamed returns the id of the run with that name, or [ErrNotFound].
+func (l *Ledger) RunNamed(name string) (uint64, error) {
+	run, found, err := l.store.Find(l.store.Label(labelName, 0, name))
+	if err == nil && !found {
+		err = fmt.Errorf("a run called %.256q was %w", name, ErrNotFound)
+	}
+	return run, err
+}
+
+// RunStartedWith returns the id of the run whose [Opening] had that key, or [ErrNotFound].
+func (l *Ledger) RunStartedWith(key string) (uint64, error) {
+	run, found, err := l.store.Find(l.store.Label(labelStartKey, 0, key))
+	if err == nil && !found {
+		err = fmt.Errorf("a run started with that key was %w", ErrNotFound)
+	}
+	return run, err
+}
+
+// repeat returns, marked Repeated, what an earlier use of the key appended, if there was one.
+func (l *Ledger) repeat(key store.Label, drafts []event.Draft) (Appended, error) {
+	index, found, err := l.store.Find(key)
+	if !found {
+		return Appended{}, err
+	}
+	var first Appended
+	for entry, err := range l.store.Range(index, index+uint64(max(len(drafts), 1)), store.All(store.Everything)) {
+		if err != nil {
+			return Appended{}, err
+		}
+		if entry.Index == index {
+			first = appendedAt(entry)
+		}
+		e, err := eventOf(entry)
+		if err != nil {
+			return Appended{}, err
+		}
+		if first.Count != uint64(len(drafts)) || !cameFrom(e, drafts[entry.Index-index]) {
+			return Appended{}, &KeyConflictError{First: first}
+		}
+	}
+	first.Repeated = true
+	return first, nil
+}
+
+func cameFrom(e event.Event, draft event.Draft) bool {
+	if draft.Body == nil || draft.Body.Type() != e.Body.Type() {
+		return false
+	}
+	recorded, recordedErr := event.MarshalCBOR(e.Body)
+	given, givenErr := event.MarshalCBOR(draft.Body)
+	return recordedErr == nil && givenErr == nil && bytes.Equal(recorded, given) &&
+		e.SourceTime.UnixMicro() == draft.SourceTime.UnixMicro() &&
+		(draft.Payload == nil) == (e.Payload.State == event.Absent) && bytes.Equal(e.Payload.Bytes, draft.Payload)
+}

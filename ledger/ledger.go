@@ -1,0 +1,250 @@
+// Package ledger is the durable, append-only log of runs. It can be embedded alone.
+//
+// [Ledger.Start] opens a run and [Ledger.Append] adds to it. Both return only
+// once the events are on disk. Being under a signed checkpoint is a second
+// promise: it follows within a second, or at once for a caller of
+// [Ledger.Checkpoint], [Ledger.Receipt] or [Ledger.Export].
+//
+// The ledger keeps each run's chain whole and refuses events after a seal. It
+// does not apply the rules of governed runs; package engine does.
+//
+// A Ledger is safe for concurrent use. One process at a time can hold a folder.
+package ledger
+
+import (
+	"crypto"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/signer"
+	"github.com/docket-ledger/docket/verify"
+)
+
+// Options say how to open a ledger. The zero value opens it for writing, with the key in its folder.
+type Options struct {
+	// ReadOnly needs no key and works on a store that its guard refuses.
+	ReadOnly bool
+	// Key signs checkpoints in place of the key file.
+	Key crypto.Signer
+	// Passphrase is called if the key file is encrypted. Create encrypts a new key file with it.
+	Passphrase func() ([]byte, error)
+	// Now is the ledger's clock, which must be safe for concurrent use. The default is time.Now.
+	Now func() time.Time
+
+	fs vfs.FS
+}
+
+func (o Options) withDefaults() Options {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.fs == nil {
+		o.fs = vfs.Default
+	}
+	return o
+}
+
+// Ledger is an open ledger.
+type Ledger struct {
+	store    *store.Store
+	now      func() time.Time
+	random   io.Reader
+	readOnly bool
+	locks    []io.Closer
+
+	// From run 0's first event.
+	id     event.Hash
+	origin string
+	keys   []string
+	trust  *verify.Trust
+
+	sequencer   sequencer
+	runs        runTable
+	checkpoints checkpointer
+
+	mu      sync.Mutex
+	writers sync.WaitGroup
+	closed  chan struct{}
+}
+
+// Open opens the ledger in a folder. For writing, the store must reach its guard and agree with it.
+func Open(dir string, options Options) (*Ledger, error) {
+	options = options.withDefaults()
+	if _, err := options.fs.Stat(filepath.Join(dir, storeFolder)); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w in %s", ErrNoLedger, dir)
+	}
+	lock, err := lockFolder(options.fs, dir)
+	if err != nil {
+		return nil, err
+	}
+	return openLocked(dir, options, lock)
+}
+
+func openLocked(dir string, options Options, lock io.Closer) (*Ledger, error) {
+	l := &Ledger{now: options.Now, random: rand.Reader, readOnly: options.ReadOnly, locks: []io.Closer{lock}, closed: make(chan struct{})}
+	if err := l.open(dir, options); err != nil {
+		return nil, errors.Join(err, l.release())
+	}
+	return l, nil
+}
+
+func (l *Ledger) open(dir string, options Options) error {
+	config, err := readConfig(options.fs, dir)
+	if err != nil {
+		return err
+	}
+	if l.store, err = store.Open(options.fs, filepath.Join(dir, storeFolder), options.ReadOnly); err != nil {
+		return err
+	}
+	l.sequencer.store = l.store
+	if err := l.readCreation(); err != nil {
+		return err
+	}
+	guard := guard{fs: options.fs, dir: config.guardFolder(dir)}
+	if options.ReadOnly {
+		return l.loadCheckpoints(guard)
+	}
+	if err := l.claimGuard(guard); err != nil {
+		return err
+	}
+	if l.checkpoints.signer, err = l.loadSigner(config.keyFile(dir), options); err != nil {
+		return err
+	}
+	return l.startWriting()
+}
+
+func (l *Ledger) readCreation() error {
+	first, err := l.Event(event.LedgerRun, 0)
+	if err != nil {
+		return fmt.Errorf("reading the ledger's first event: %w", err)
+	}
+	creation, _ := first.Body.(event.LedgerCreated) // Event has checked that no other type stands here
+	l.id, l.origin, l.keys = first.Hash, creation.Origin, creation.Keys
+	l.trust, err = verify.ParseTrust(strings.NewReader(l.TrustFile()))
+	return err
+}
+
+func (l *Ledger) loadSigner(keyFile string, options Options) (*signer.Log, error) {
+	key := options.Key
+	if key == nil {
+		var err error
+		if key, err = signer.Load(keyFile, options.Passphrase); err != nil {
+			return nil, fmt.Errorf("loading the log key: %w", err)
+		}
+	}
+	log, err := signer.NewLog(l.origin, key)
+	if err != nil {
+		return nil, err
+	}
+	if log.Key() != l.keys[0] {
+		return nil, fmt.Errorf("%w: the ledger signs with %s", ErrWrongKey, l.keys[0])
+	}
+	return log, nil
+}
+
+func (l *Ledger) startWriting() error {
+	if err := l.store.StartWriting(); err != nil {
+		return err
+	}
+	if l.store.Interrupted {
+		if err := l.record(event.Draft{Body: event.LedgerRestarted{}}); err != nil {
+			return err
+		}
+	}
+	if l.checkpoints.latest.Load() == nil {
+		if err := l.signAndKeep(); err != nil {
+			return err
+		}
+	}
+	l.writers.Go(l.checkpointInBackground)
+	return nil
+}
+
+// TrustFile returns the trust file to hand to an auditor.
+func (l *Ledger) TrustFile() string { return "log " + l.keys[0] + "\n" }
+
+// Now returns the time on the ledger's clock.
+func (l *Ledger) Now() time.Time { return l.now() }
+
+// Status describes a ledger at one moment.
+type Status struct {
+	Origin string
+	// Size is the number of durable events, and Signed the number under a checkpoint.
+	Size, Signed uint64
+	// Fault is why the ledger cannot be written to or signed, if it cannot.
+	Fault error
+}
+
+// Status returns the ledger's status.
+func (l *Ledger) Status() Status {
+	status := Status{Origin: l.origin, Fault: l.store.Failure()}
+	if latest := l.checkpoints.latest.Load(); latest != nil {
+		status.Signed = latest.Size
+	}
+	status.Size = l.store.Size()
+	if fault := l.checkpoints.fault.Load(); fault != nil && status.Fault == nil {
+		status.Fault = *fault
+	}
+	return status
+}
+
+// enter admits a write unless the ledger is closing. The caller ends it with l.writers.Done.
+func (l *Ledger) enter() error {
+	if l.readOnly {
+		return ErrReadOnly
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.isClosed() {
+		return ErrClosed
+	}
+	l.writers.Add(1)
+	return nil
+}
+
+func (l *Ledger) isClosed() bool {
+	select {
+	case <-l.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close waits for the appends under way, signs a last checkpoint, and releases the folder.
+func (l *Ledger) Close() error {
+	l.mu.Lock()
+	if l.isClosed() {
+		l.mu.Unlock()
+		return ErrClosed
+	}
+	close(l.closed)
+	l.mu.Unlock()
+	l.writers.Wait()
+	var err error
+	if !l.readOnly && l.store.Failure() == nil {
+		err = l.signAndKeep()
+	}
+	return errors.Join(err, l.release())
+}
+
+func (l *Ledger) release() (err error) {
+	if l.store != nil {
+		err = l.store.Close()
+	}
+	for _, lock := range l.locks {
+		err = errors.Join(err, lock.Close())
+	}
+	return err
+}

@@ -1,0 +1,196 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+)
+
+// Read says what an iterator yields. The zero value is everything.
+type Read struct {
+	// From is the first sequence number within a run, or the first index within the log.
+	From uint64
+	// SkipPayloads leaves payloads withheld, but for those of openings, which name their runs.
+	SkipPayloads bool
+}
+
+func (r Read) detail(entry *store.Entry) store.Detail {
+	if r.SkipPayloads && entry.Seq > 0 {
+		return store.EnvelopeOnly
+	}
+	return store.Everything
+}
+
+// Events yields the events that a run has when iteration begins. An error ends the sequence.
+func (l *Ledger) Events(run uint64, read Read) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		length, err := l.length(run)
+		if err != nil {
+			yield(event.Event{}, err)
+			return
+		}
+		var head event.Head
+		decodeAll(l.store.Run(run, read.From, length, read.detail), yield, func(e event.Event) error {
+			if due := max(head.Events, read.From); e.Run != run || e.Seq != due {
+				return fmt.Errorf("the index gives it as event %d of run %d", due, run)
+			}
+			previous := head
+			if head = e.Head(); previous.Events == 0 {
+				return nil
+			}
+			return previous.Follow(e)
+		})
+	}
+}
+
+// Log yields, in order, the events of all runs that the log has when iteration begins.
+func (l *Ledger) Log(read Read) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		decodeAll(l.store.Range(read.From, l.store.Size(), read.detail), yield, nil)
+	}
+}
+
+// Tail is Log, and then yields each new event once it is durable. It ends with the context's error or [ErrClosed].
+func (l *Ledger) Tail(ctx context.Context, read Read) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		for next := read; ; {
+			for e, err := range l.Log(next) {
+				if err = cmp.Or(err, ctx.Err()); err != nil {
+					yield(event.Event{}, err)
+					return
+				}
+				if next.From++; !yield(e, nil) {
+					return
+				}
+			}
+			select {
+			case <-l.store.Past(next.From):
+				continue
+			case <-ctx.Done():
+			case <-l.closed:
+			}
+			yield(event.Event{}, cmp.Or(ctx.Err(), ErrClosed))
+			return
+		}
+	}
+}
+
+// Runs yields the ids of the runs in order, run 0 left out.
+func (l *Ledger) Runs() iter.Seq2[uint64, error] { return l.runsFrom(event.LedgerRun + 1) }
+
+func (l *Ledger) runsFrom(first uint64) iter.Seq2[uint64, error] {
+	return func(yield func(uint64, error) bool) {
+		for from, size := first, l.store.Size(); ; {
+			run, found, err := l.store.NextRun(from)
+			if err != nil {
+				yield(0, err)
+			}
+			if err != nil || !found || run >= size || !yield(run, nil) {
+				return
+			}
+			from = run + 1
+		}
+	}
+}
+
+// Event returns one event with its payload, or [ErrNotFound].
+func (l *Ledger) Event(run, seq uint64) (event.Event, error) { return l.event(run, seq, false) }
+
+func (l *Ledger) event(run, seq uint64, skipPayload bool) (event.Event, error) {
+	length, err := l.length(run)
+	if err != nil {
+		return event.Event{}, err
+	}
+	if seq < length {
+		for entry, err := range l.store.Run(run, seq, seq+1, Read{SkipPayloads: skipPayload}.detail) {
+			if err != nil {
+				return event.Event{}, err
+			}
+			if entry.Run != run || entry.Seq != seq {
+				return event.Event{}, damaged(entry, fmt.Errorf("the index gives it as event %d of run %d", seq, run))
+			}
+			return eventOf(entry)
+		}
+	}
+	return event.Event{}, fmt.Errorf("event %d of run %d was %w: its last is %d", seq, run, ErrNotFound, length-1)
+}
+
+// Head returns the end of a run, or [ErrNotFound].
+func (l *Ledger) Head(run uint64) (event.Head, error) {
+	last, err := l.lastEvent(run)
+	if err != nil {
+		return event.Head{}, err
+	}
+	return last.Head(), nil
+}
+
+func (l *Ledger) lastEvent(run uint64) (event.Event, error) {
+	length, err := l.length(run)
+	if err != nil {
+		return event.Event{}, err
+	}
+	return l.event(run, length-1, true)
+}
+
+func (l *Ledger) length(run uint64) (uint64, error) {
+	length, err := l.store.RunLength(run)
+	if err == nil && length == 0 {
+		err = fmt.Errorf("run %d was %w", run, ErrNotFound)
+	}
+	return length, err
+}
+
+func decodeAll(entries iter.Seq2[store.Entry, error], yield func(event.Event, error) bool, check func(event.Event) error) {
+	for entry, err := range entries {
+		var e event.Event
+		if err == nil {
+			e, err = eventOf(entry)
+		}
+		if err == nil && check != nil {
+			err = damaged(entry, check(e))
+		}
+		if err != nil {
+			yield(event.Event{}, err)
+			return
+		}
+		if !yield(e, nil) {
+			return
+		}
+	}
+}
+
+// eventOf decodes an entry, and serves no payload that its envelope does not commit to.
+func eventOf(entry store.Entry) (event.Event, error) {
+	e, err := event.Decode(entry.Envelope)
+	if errors.Is(err, event.ErrUnsupported) {
+		return event.Event{}, fmt.Errorf("event %d of run %d: %w", entry.Seq, entry.Run, err)
+	}
+	e.Run, e.Index = entry.Run, entry.Index
+	switch {
+	case err != nil:
+	case e.Seq != entry.Seq:
+		err = errors.New("its envelope has another number")
+	case entry.State == event.Present:
+		err = e.Payload.Disclose(entry.Salt, entry.Payload)
+	case entry.State == event.Absent && e.Payload.State != event.Absent:
+		err = errors.New("its payload is missing")
+	case entry.State == event.Erased && e.Payload.State != event.Absent:
+		e.Payload.State = event.Erased
+	}
+	if err == nil {
+		err = e.CheckPlace()
+	}
+	return e, damaged(entry, err)
+}
+
+func damaged(entry store.Entry, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: event %d of run %d, at log index %d: %w", ErrCorrupt, entry.Seq, entry.Run, entry.Index, cause)
+}
