@@ -19,7 +19,7 @@ const (
 	// ClockSkew is how far two clocks may differ.
 	ClockSkew = 30 * time.Second
 
-	tokenLabel = "docket/token/v1" //nolint:gosec // a purpose label, not a credential
+	tokenLabel = "docket/token/v1"
 )
 
 // Grant is the one dispatch that a continuation token permits.
