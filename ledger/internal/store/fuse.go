@@ -2,7 +2,9 @@ package store
 
 import (
 	"fmt"
+	"io"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -16,7 +18,8 @@ import (
 type fuse struct {
 	vfs.FS
 	cause atomic.Pointer[error]
-	// discarded holds the files that Pebble makes after the fuse has blown.
+	// discarded holds the tables that Pebble finishes after the fuse has blown.
+	// It reads acknowledged events from them until the store is closed.
 	discarded vfs.FS
 }
 
@@ -54,8 +57,12 @@ func (f *fuse) Fatalf(format string, args ...any) { f.blow(fmt.Errorf(format, ar
 func (f *fuse) create(name string, open func() (vfs.File, error)) (vfs.File, error) {
 	var file vfs.File
 	if f.change(func() (err error) { file, err = open(); return err }) {
-		return &fusedFile{File: file, fuse: f}, nil
+		return &fusedFile{File: file, fuse: f, name: name}, nil
 	}
+	return f.createDiscarded(name)
+}
+
+func (f *fuse) createDiscarded(name string) (vfs.File, error) {
 	return f.discarded.Create(f.PathBase(name), vfs.WriteCategoryUnspecified)
 }
 
@@ -81,7 +88,7 @@ func (f *fuse) OpenDir(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fusedFile{File: dir, fuse: f}, nil
+	return &fusedFile{File: dir, fuse: f, name: name}, nil
 }
 
 func (f *fuse) Rename(oldname, newname string) error {
@@ -92,9 +99,19 @@ func (f *fuse) Rename(oldname, newname string) error {
 // Remove passes its error on: a file left behind does no harm, and Pebble copes.
 func (f *fuse) Remove(name string) error {
 	if f.failure() != nil {
+		_ = f.discarded.Remove(f.PathBase(name)) // most files are not there
 		return nil
 	}
 	return f.FS.Remove(name)
+}
+
+// GetDiskUsage only guides compaction, so its failure is no background error.
+func (f *fuse) GetDiskUsage(path string) (vfs.DiskUsage, error) {
+	usage, err := f.FS.GetDiskUsage(path)
+	if err != nil {
+		return usage, vfs.ErrUnsupported
+	}
+	return usage, nil
 }
 
 func (f *fuse) MkdirAll(dir string, _ os.FileMode) error { return f.FS.MkdirAll(dir, 0o700) }
@@ -103,12 +120,56 @@ func (f *fuse) Unwrap() vfs.FS { return f.FS }
 
 type fusedFile struct {
 	vfs.File
-	fuse *fuse
+	fuse    *fuse
+	name    string
+	written int64
+	scratch []byte
+	rescued vfs.File // where a table goes on once the fuse has blown
 }
 
+// isTable reports whether Pebble reads the file back while it is open.
+func (f *fusedFile) isTable() bool { return strings.HasSuffix(f.name, ".sst") }
+
 func (f *fusedFile) Write(p []byte) (int, error) {
-	f.fuse.change(func() error { _, err := f.File.Write(p); return err })
-	return len(p), nil
+	given := p
+	if f.isTable() {
+		// A vfs.File may scribble on what it is given, even when it fails.
+		f.scratch = append(f.scratch[:0], p...)
+		given = f.scratch
+	}
+	if f.fuse.change(func() error { _, err := f.File.Write(given); return err }) || !f.isTable() {
+		f.written += int64(len(p))
+		return len(p), nil
+	}
+	if f.rescued == nil {
+		if err := f.rescue(); err != nil {
+			return 0, err
+		}
+	}
+	return f.rescued.Write(p)
+}
+
+// rescue copies the part of a table that reached the disk into memory.
+func (f *fusedFile) rescue() (err error) {
+	if f.rescued, err = f.fuse.createDiscarded(f.name); err != nil {
+		return err
+	}
+	// If this fails too, reads of the table fail, and are reported as the store's failure.
+	if file, err := f.fuse.FS.Open(f.name); err == nil {
+		_, _ = io.CopyN(f.rescued, file, f.written)
+		file.Close()
+	}
+	return nil
+}
+
+// Stat is asked of a recycled WAL, where an error is a panic. Pebble wants the size for its metrics alone.
+func (f *fusedFile) Stat() (vfs.FileInfo, error) {
+	info, err := f.File.Stat()
+	if err != nil {
+		f.fuse.blow(err)
+		return f.fuse.discarded.Stat("/")
+	}
+	return info, nil
 }
 
 func (f *fusedFile) Sync() error {

@@ -10,9 +10,11 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -96,8 +98,16 @@ func (s *Store) options() *pebble.Options {
 	options := &pebble.Options{
 		FS: s.fuse, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true,
 		MemTableSize: 16 << 20, CacheSize: 64 << 20,
-		// Left unset, this exits the process. The read that met the damage returns it.
-		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
+		EventListener: &pebble.EventListener{
+			// Left unset, this exits the process. The read that met the damage returns it.
+			DataCorruption: func(pebble.DataCorruptionInfo) {},
+			// A compaction that cannot read its tables is retried for ever, and writes would stall behind it.
+			BackgroundError: func(err error) { s.fuse.blow(classify(err)) },
+		},
+		// So high that a failing compaction blows the fuse long before a write waits for it.
+		L0StopWritesThreshold: 1000,
+		// Their collector spins on a table that it cannot read, and they serve only stores that delete much.
+		DisableTableStats: true,
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Experimental.SpanPolicyFunc = splitLogSpaces
@@ -111,6 +121,8 @@ func (s *Store) openPebble(dir string, options *pebble.Options) (err error) {
 		return errors.Join(failure, s.db.Close())
 	case failure != nil:
 		return failure
+	case err != nil && strings.Contains(err.Error(), "unknown format major version"): // Pebble has no value for it
+		return fmt.Errorf("%w: %w", ErrNewer, err)
 	case err != nil:
 		return fmt.Errorf("opening the store: %w", classify(err))
 	}
@@ -127,7 +139,7 @@ func (s *Store) load() error {
 	}
 	var found bool
 	if s.secret, found, err = s.get(keySecret); err != nil || !found {
-		return errors.Join(err, corrupt("the key of its labels is missing"))
+		return cmp.Or(err, corrupt("the key of its labels is missing"))
 	}
 	if _, s.Interrupted, err = s.get(keyWriting); err != nil {
 		return err
@@ -183,7 +195,12 @@ func (s *Store) use(f func() error) error {
 	if s.db == nil {
 		return ErrClosed
 	}
-	return classify(f())
+	err := f()
+	if failure := s.Failure(); failure != nil && pebble.IsCorruptionError(err) {
+		// The damage may be only in a table that never reached the disk.
+		return failure
+	}
+	return classify(err)
 }
 
 func classify(err error) error {
