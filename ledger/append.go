@@ -91,7 +91,7 @@ func (l *Ledger) start(ctx context.Context, opening Opening, drafts []event.Draf
 	if err := c.addAll(drafts); err != nil {
 		return Appended{}, err
 	}
-	return c.commit(labels)
+	return c.commit(ctx, labels)
 }
 
 func (l *Ledger) openingDrafts(opening Opening) ([]event.Draft, error) {
@@ -142,7 +142,7 @@ func (l *Ledger) Append(ctx context.Context, run uint64, batch Batch) (Appended,
 		if err := c.addAll(batch.Events); err != nil {
 			return Appended{}, fmt.Errorf("run %d: %w", run, err)
 		}
-		return c.commit(labels)
+		return c.commit(ctx, labels)
 	})
 }
 
@@ -154,7 +154,7 @@ func (l *Ledger) Compose(ctx context.Context, run uint64, compose func(*Composer
 		if err := compose(c); err != nil || len(c.events) == 0 {
 			return Appended{}, err
 		}
-		return c.commit(nil)
+		return c.commit(ctx, nil)
 	})
 }
 
@@ -171,11 +171,12 @@ func (l *Ledger) extend(ctx context.Context, run uint64, write func(*Composer) (
 
 // record appends to run 0.
 func (l *Ledger) record(drafts ...event.Draft) error {
-	_, err := l.withRun(context.Background(), event.LedgerRun, func(c *Composer) (Appended, error) {
+	ctx := context.Background()
+	_, err := l.withRun(ctx, event.LedgerRun, func(c *Composer) (Appended, error) {
 		if err := c.addAll(drafts); err != nil {
 			return Appended{}, err
 		}
-		return c.commit(nil)
+		return c.commit(ctx, nil)
 	})
 	return err
 }

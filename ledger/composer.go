@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -36,8 +38,15 @@ func (c *Composer) Head() event.Head { return c.head }
 func (c *Composer) Now() time.Time { return c.now }
 
 // Add makes the next event, and adds it unless admit, which may be nil, refuses it.
-// The event's Index is provisional.
+// The event's Index is provisional. The payload is copied, so the caller may reuse its buffer.
 func (c *Composer) Add(draft event.Draft, admit func(event.Event) error) error {
+	if len(draft.Payload) <= event.MaxPayloadSize {
+		draft.Payload = bytes.Clone(draft.Payload)
+	}
+	return c.add(draft, admit)
+}
+
+func (c *Composer) add(draft event.Draft, admit func(event.Event) error) error {
 	e, err := c.head.Next(draft, c.now, c.ledger.random)
 	if err != nil {
 		return err
@@ -54,6 +63,9 @@ func (c *Composer) Add(draft event.Draft, admit func(event.Event) error) error {
 		if err := admit(e); err != nil {
 			return err
 		}
+		if c.head.Events != e.Seq {
+			return fmt.Errorf("%w: another event %d was added while this one was being admitted", event.ErrBrokenChain, e.Seq)
+		}
 	}
 	c.events, c.head, c.bytes = append(c.events, e), e.Head(), size
 	return nil
@@ -64,7 +76,7 @@ func (c *Composer) addAll(drafts []event.Draft) error {
 		return errors.New("a batch needs at least one event")
 	}
 	for _, draft := range drafts {
-		if err := c.Add(draft, nil); err != nil {
+		if err := c.add(draft, nil); err != nil {
 			return err
 		}
 	}
@@ -72,7 +84,10 @@ func (c *Composer) addAll(drafts []event.Draft) error {
 }
 
 // commit makes the events durable. The labels lead to the first of them.
-func (c *Composer) commit(labels []store.Label) (Appended, error) {
+func (c *Composer) commit(ctx context.Context, labels []store.Label) (Appended, error) {
+	if err := ctx.Err(); err != nil {
+		return Appended{}, err
+	}
 	r := &request{entries: make([]store.Entry, len(c.events)), bytes: c.bytes}
 	opensRun := c.events[0].Seq == 0
 	for i, e := range c.events {

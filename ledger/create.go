@@ -30,7 +30,8 @@ type Setup struct {
 	Guard string
 }
 
-// Create makes a ledger in a folder, and opens it. After a crash it can be called again.
+// Create makes a ledger in a folder, and opens it. After a crash it can be
+// called again; [ErrExists] then means that the ledger is whole, and ready for [Open].
 func Create(dir string, setup Setup, options Options) (*Ledger, error) {
 	options = options.withDefaults()
 	setup.Origin = cmp.Or(setup.Origin, "docket/"+strings.ToLower(rand.Text()[:16]))
@@ -42,6 +43,11 @@ func Create(dir string, setup Setup, options Options) (*Ledger, error) {
 	}
 	if _, err := signer.NewLog(setup.Origin, fresh); err != nil {
 		return nil, fmt.Errorf("the origin: %w", err)
+	}
+	if options.Key != nil {
+		if _, err := signer.NewLog(setup.Origin, options.Key); err != nil {
+			return nil, err
+		}
 	}
 	if options.ReadOnly {
 		return nil, ErrReadOnly
@@ -91,7 +97,7 @@ func configure(dir string, setup Setup, options Options) (config, error) {
 	if setup.Guard != "" && err == nil {
 		c.Guard, err = filepath.Abs(setup.Guard)
 	}
-	if err != nil {
+	if err := cmp.Or(err, c.check(dir)); err != nil {
 		return c, err
 	}
 	guard := guard{fs: options.fs, dir: c.guardFolder(dir)}
@@ -110,6 +116,10 @@ func configure(dir string, setup Setup, options Options) (config, error) {
 
 func provideKey(path string, fresh crypto.Signer, options Options) (crypto.Signer, error) {
 	key, err := signer.Load(path, options.Passphrase)
+	if err == nil {
+		// An interrupted Create may have left it unsynced. Its folder need not be ours to open, so this is only tried.
+		_ = syncFolder(options.fs, filepath.Dir(path))
+	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}

@@ -40,6 +40,9 @@ func (l *Ledger) Export(ctx context.Context, w io.Writer, selection Selection) (
 		if err != nil {
 			return Exported{}, fmt.Errorf("the earlier checkpoint %w", err)
 		}
+		if from.Size > checkpoint.Size {
+			return Exported{}, fmt.Errorf("the earlier checkpoint covers %d events, and this ledger's latest only %d", from.Size, checkpoint.Size)
+		}
 		x.stop = from.Size
 	}
 	if err := x.findLedgerEvents(); err != nil {

@@ -57,7 +57,24 @@ func readConfig(files vfs.FS, dir string) (config, error) {
 	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
 		return c, fmt.Errorf("%s takes the keys \"key\" and \"guard\": %w", path, err)
 	}
-	return c, nil
+	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
+		return c, fmt.Errorf("%s must be one YAML document", path)
+	}
+	return c, c.check(dir)
+}
+
+// check refuses a guard that would be rolled back with the store, or share the ledger's lock.
+func (c config) check(dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	guard := filepath.Clean(c.guardFolder(dir))
+	below, err := filepath.Rel(filepath.Join(dir, storeFolder), guard)
+	if guard == dir || err == nil && filepath.IsLocal(below) {
+		return fmt.Errorf("the guard %s must be a folder of its own, outside the store", guard)
+	}
+	return nil
 }
 
 func readSmallFile(files vfs.FS, path string) ([]byte, error) {
@@ -105,7 +122,12 @@ func syncFolder(files vfs.FS, dir string) error {
 // makeFolder creates a folder and its missing parents, so that they survive a power loss.
 func makeFolder(files vfs.FS, dir string) error {
 	parent := filepath.Dir(filepath.Clean(dir))
-	if _, err := files.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+	_, err := files.Stat(dir)
+	if err == nil {
+		// Whoever made it may not have synced it. Its parent need not be ours to open, so this is only tried.
+		_ = syncFolder(files, parent)
+	}
+	if !errors.Is(err, fs.ErrNotExist) || parent == dir {
 		return err
 	}
 	if err := makeFolder(files, parent); err != nil {

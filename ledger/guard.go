@@ -54,6 +54,15 @@ func (l *Ledger) claimGuard(g guard) error {
 	return l.matchGuard(g)
 }
 
+// renewGuard makes the guard hold the latest checkpoint before that is released
+// again. The guard may be an older copy, or its last write may never have been synced.
+func (l *Ledger) renewGuard() error {
+	if latest := l.checkpoints.latest.Load(); latest != nil {
+		return l.checkpoints.guard.write(latest.note)
+	}
+	return l.signAndKeep()
+}
+
 func (l *Ledger) matchGuard(g guard) error {
 	if err := l.loadCheckpoints(g); err != nil {
 		return err

@@ -5,12 +5,17 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"iter"
+	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/merkle"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -169,4 +174,74 @@ func capsuleOf(t testing.TB, l *Ledger, selection Selection) ([]byte, Exported) 
 	exported, err := l.Export(t.Context(), &capsule, selection)
 	check(t, err)
 	return capsule.Bytes(), exported
+}
+
+// eventually waits for a condition without a deadline of its own; the test's timeout ends a hang.
+func eventually(condition func() bool) {
+	for !condition() {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// together runs f for each number below n, all at once.
+func together(n int, f func(i int)) {
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() { f(i) })
+	}
+	group.Wait()
+}
+
+func noise(seed uint64, size int) []byte {
+	data := make([]byte, size)
+	rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(data)
+	return data
+}
+
+// agreesWithLog checks the indexes and the signed tree against a plain reading of the log, which it returns.
+func agreesWithLog(t testing.TB, l *Ledger) []event.Event {
+	t.Helper()
+	log := collect(t, l.Log(Read{}))
+	equal(t, "the size", l.Status().Size, uint64(len(log)))
+	var ids []uint64
+	runs := map[uint64][]event.Event{}
+	for i, e := range log {
+		if e.Index != uint64(i) {
+			t.Fatalf("event %d of the log has the index %d", i, e.Index)
+		}
+		if runs[e.Run] = append(runs[e.Run], e); e.Seq == 0 && i > 0 {
+			ids = append(ids, e.Run)
+		}
+		if name := e.Heading().Name; name != "" {
+			run, err := l.RunNamed(name)
+			check(t, err)
+			equal(t, "the run called "+name, run, e.Run)
+		}
+	}
+	if got := collect(t, l.Runs()); !slices.Equal(got, ids) {
+		t.Fatalf("the runs are %v, and the log opens %v", got, ids)
+	}
+	for run, want := range runs {
+		same := func(a, b event.Event) bool { return a.Index == b.Index && a.Hash == b.Hash }
+		if !slices.EqualFunc(collect(t, l.Events(run, Read{SkipPayloads: true})), want, same) {
+			t.Fatalf("the index of run %d disagrees with the log", run)
+		}
+	}
+	equal(t, "the signed size", signsPrefix(t, l, checkpointOf(t, l), log), uint64(len(log)))
+	return log
+}
+
+// signsPrefix checks that a checkpoint is of the log's first events, and returns how many.
+func signsPrefix(t testing.TB, l *Ledger, note []byte, log []event.Event) uint64 {
+	t.Helper()
+	signed := verified(t, l, note, verify.Options{}).Head
+	if signed.Size > uint64(len(log)) {
+		t.Fatalf("a checkpoint of %d events was released, and the log has %d", signed.Size, len(log))
+	}
+	var frontier merkle.Frontier
+	for _, e := range log[:signed.Size] {
+		frontier.Append(merkle.HashLeaf(e.Leaf().Encode()))
+	}
+	equal(t, "the signed tree", signed, frontier.Head())
+	return signed.Size
 }

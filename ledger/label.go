@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"fmt"
+	"reflect"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
@@ -60,7 +61,7 @@ func (l *Ledger) repeat(key store.Label, drafts []event.Draft) (Appended, error)
 }
 
 func cameFrom(e event.Event, draft event.Draft) bool {
-	if draft.Body == nil || draft.Body.Type() != e.Body.Type() {
+	if reflect.TypeOf(draft.Body) != reflect.TypeOf(e.Body) || draft.Body.Type() != e.Body.Type() {
 		return false
 	}
 	recorded, recordedErr := event.MarshalCBOR(e.Body)

@@ -157,13 +157,12 @@ func (l *Ledger) startWriting() error {
 	if err := l.store.StartWriting(); err != nil {
 		return err
 	}
+	// The guard comes first: a log that has grown without one never opens again.
+	if err := l.renewGuard(); err != nil {
+		return err
+	}
 	if l.store.Interrupted {
 		if err := l.record(event.Draft{Body: event.LedgerRestarted{}}); err != nil {
-			return err
-		}
-	}
-	if l.checkpoints.latest.Load() == nil {
-		if err := l.signAndKeep(); err != nil {
 			return err
 		}
 	}
