@@ -1,0 +1,141 @@
+// Command docket-verify checks Docket evidence offline, against a trust file.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/report"
+	"github.com/docket-ledger/docket/verify"
+)
+
+const help = `Check a capsule, a receipt or a checkpoint. Nothing but the two files is needed,
+and nothing is trusted but what the trust file pins. EVIDENCE may be - for stdin.
+
+Exit codes:
+  0  verified    everything claimed was proved
+  1  tampered    a hash, proof or signature does not match, or the log's structure is broken
+  2  unreadable  not evidence, cut short, past a limit, of a newer version, or wrong usage
+  3  untrusted   no trust file, another key, too few witnesses, or a policy that is not pinned
+  4  incomplete  an event, a run, or something that was required is missing
+  5  unlawful    the record is true, and shows that a governed run broke its rules`
+
+type flags struct {
+	trust, from, entry, conduct string
+	json                        bool
+	options                     verify.Options
+}
+
+func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	var f flags
+	var outcome *report.Report
+	command := f.command(func(evidence string) { outcome = report.New(f.verify(evidence, stdin)) })
+	command.SetArgs(args)
+	command.SetOut(stdout)
+	if err := command.Execute(); err != nil {
+		fmt.Fprintf(stderr, "docket-verify: %s\nhint: see docket-verify --help\n", output.Line(err.Error()))
+		if outcome = report.New(nil, err); !f.json && !slices.Contains(args, "--json") {
+			return outcome.ExitCode()
+		}
+		f.json = true
+	}
+	if outcome == nil {
+		return 0
+	}
+	var err error
+	if f.json {
+		err = output.JSONLine(stdout, outcome)
+	} else {
+		_, err = io.WriteString(stdout, outcome.Text())
+	}
+	if err != nil {
+		fmt.Fprintf(stderr, "docket-verify: writing the verdict: %v\n", err)
+		return report.New(nil, err).ExitCode()
+	}
+	return outcome.ExitCode()
+}
+
+func (f *flags) command(check func(evidence string)) *cobra.Command {
+	command := &cobra.Command{
+		Use: "docket-verify --trust FILE EVIDENCE", Long: help, Version: output.Version(),
+		SilenceErrors: true, SilenceUsage: true, DisableFlagsInUseLine: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("expected one file of evidence")
+			}
+			// An unset shell variable must not switch a check off.
+			for _, name := range []string{"from", "entry", "require-conduct"} {
+				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return fmt.Errorf("--%s is empty", name)
+				}
+			}
+			check(args[0])
+			return nil
+		},
+	}
+	set := command.Flags()
+	set.StringVar(&f.trust, "trust", "", "the trust `FILE`, from a source that you rely on")
+	set.StringVar(&f.from, "from", "", "demand that the evidence extends this earlier `CHECKPOINT`")
+	set.StringVar(&f.conduct, "require-conduct", "", "demand at least this `LEVEL`: as-recorded, lawful-as-declared or lawful")
+	set.BoolVar(&f.options.RequireAll, "require-all", false, "demand proof that no run is missing")
+	set.BoolVar(&f.options.RequireSealed, "require-sealed", false, "demand that every run has ended")
+	set.BoolVar(&f.options.AllowCompact, "allow-compact", false, "accept a capsule that cannot exclude a second version of its runs")
+	set.StringVar(&f.entry, "entry", "", "the `FILE` with the entry that another log's tlog-proof proves")
+	set.BoolVar(&f.json, "json", false, "print one JSON object")
+	return command
+}
+
+func (f *flags) verify(path string, evidence io.Reader) (*verify.Result, error) {
+	options := f.options
+	options.RequireConduct = verify.Conduct(f.conduct)
+	var err error
+	if options.From, err = readOptional(f.from); err != nil {
+		return nil, err
+	}
+	if options.Entry, err = readOptional(f.entry); err != nil {
+		return nil, err
+	}
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		evidence = file
+	}
+	// With no usable trust the evidence is still read, because unreadable comes before untrusted.
+	trust, trustErr := f.readTrust()
+	result, err := verify.Evidence(evidence, trust, options)
+	if trustErr != nil && verify.VerdictOf(err) != verify.Unreadable {
+		return nil, trustErr
+	}
+	return result, err
+}
+
+func readOptional(path string) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	return output.ReadSmallFile(path)
+}
+
+func (f *flags) readTrust() (*verify.Trust, error) {
+	if f.trust == "" {
+		return nil, &verify.Failure{Verdict: verify.Untrusted, Reason: "no trust file was given, so no key is trusted; name one with --trust"}
+	}
+	file, err := os.Open(f.trust)
+	if err != nil {
+		return nil, &verify.Failure{Verdict: verify.Untrusted, Reason: "the trust file: " + err.Error()}
+	}
+	defer file.Close()
+	return verify.ParseTrust(file)
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/signer"
+)
+
+// app is one invocation of the program.
+type app struct {
+	ctx  context.Context
+	out  *bufio.Writer
+	dir  string
+	json bool
+	// started says that the command line was understood.
+	started bool
+}
+
+func newApp(ctx context.Context) *app { return &app{ctx: ctx, out: bufio.NewWriter(os.Stdout)} }
+
+// errReported fails a command whose errors have been printed one by one.
+var errReported = errors.New("failed")
+
+type usageError struct{ error }
+
+func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// hinted is an error with advice on what to do about it.
+type hinted struct {
+	error
+	hint string
+}
+
+func (h hinted) Unwrap() error { return h.error }
+
+var hints = []struct {
+	cause error
+	hint  string
+}{
+	{ledger.ErrNoLedger, "create one with docket init, or name its folder with --dir"},
+	{ledger.ErrLocked, "one process at a time can hold a ledger; try again when the other has ended"},
+	{ledger.ErrGuard, "writing now could fork the log; put back the store and guard that belong together. Reading and exporting still work"},
+	{ledger.ErrStorage, "mend the disk, then run the command again; nothing that was acknowledged is lost"},
+	{signer.ErrPassphrase, "type it at a terminal, or set $" + passphraseVariable},
+	{context.Canceled, "what was recorded is kept; run the command again to finish"},
+}
+
+// report prints an error as one line, and a hint if there is one.
+func (a *app) report(err error) {
+	_ = a.out.Flush() // so that results and errors keep their order on one terminal
+	message := strings.ReplaceAll(strings.Join(strings.Fields(err.Error()), " "), context.Canceled.Error(), "interrupted")
+	fmt.Fprintln(os.Stderr, "docket:", output.Line(message))
+	if hint := hintFor(err); hint != "" {
+		fmt.Fprintln(os.Stderr, "hint:", output.Line(hint))
+	}
+}
+
+func hintFor(err error) string {
+	if advice, ok := errors.AsType[hinted](err); ok {
+		return advice.hint
+	}
+	for _, known := range hints {
+		if errors.Is(err, known.cause) {
+			return known.hint
+		}
+	}
+	return ""
+}
+
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "warning:", output.Line(fmt.Sprintf(format, args...)))
+}
+
+// result prints value under --json, and otherwise text, which the caller has made safe.
+func (a *app) result(value any, text string) error {
+	if a.json {
+		return output.JSONLine(a.out, value)
+	}
+	_, err := a.out.WriteString(text)
+	return err
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func terminalWidth() int {
+	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil && width > 0 {
+		return min(width, 140)
+	}
+	return 120
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/ledger"
+)
+
+func (a *app) checkpointCommand() *cobra.Command {
+	return a.command("checkpoint", "Print a signed checkpoint that covers the whole log", 0, 0, func([]string) error {
+		return a.proving(func(l *ledger.Ledger) error {
+			note, err := l.Checkpoint(a.ctx)
+			if err != nil {
+				return err
+			}
+			status := l.Status()
+			return a.result(map[string]any{"origin": status.Origin, "size": status.Signed, "checkpoint": string(note)}, string(note))
+		})
+	})
+}
+
+func (a *app) receiptCommand() *cobra.Command {
+	var path string
+	command := a.command("receipt RUN SEQ -o FILE", "Write the proof that one event is in the log", 2, 2, func(args []string) error {
+		seq, err := strconv.ParseUint(args[1], 10, 64)
+		if err != nil {
+			return usage("SEQ is an event's number, as docket show lists it, not %q", args[1])
+		}
+		if path == "" {
+			return errNoOutput
+		}
+		return a.proving(func(l *ledger.Ledger) error {
+			run, err := findRun(l, args[0])
+			if err != nil {
+				return err
+			}
+			receipt, err := l.Receipt(a.ctx, run, seq)
+			if err != nil {
+				return err
+			}
+			err = a.save(path, func(w io.Writer) error {
+				_, err := w.Write(receipt)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return a.saved(path, map[string]any{"run": run, "seq": seq}, fmt.Sprintf("the receipt for event %d of run %d", seq, run))
+		})
+	})
+	outputFlag(command, &path)
+	return command
+}
+
+var errNoOutput = usage("name the file to write with -o, or - for stdout")
+
+func outputFlag(command *cobra.Command, path *string) {
+	command.Flags().StringVarP(path, "output", "o", "", "write to this `FILE`, or - for stdout")
+}
+
+func isStdout(path string) bool {
+	if path == "-" {
+		return true
+	}
+	target, targetErr := os.Stat(path)
+	stdout, stdoutErr := os.Stdout.Stat()
+	return targetErr == nil && stdoutErr == nil && os.SameFile(target, stdout)
+}
+
+func (a *app) save(path string, write func(io.Writer) error) error {
+	if isStdout(path) {
+		return write(a.out)
+	}
+	return output.WriteFile(path, write)
+}
+
+// saved says what was written, unless it went to stdout itself.
+func (a *app) saved(path string, fields map[string]any, what string) error {
+	if isStdout(path) {
+		return nil
+	}
+	fields["file"] = path
+	return a.result(fields, fmt.Sprintf("Wrote %s to %s\n", what, output.Line(path)))
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/signer"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var setup ledger.Setup
+	var keyType string
+	var encrypt bool
+	command := a.command("init", "Create a ledger", 0, 0, func([]string) error {
+		if setup.KeyType = signer.Algorithm(keyType); setup.KeyType != signer.Ed25519 && setup.KeyType != signer.P256 {
+			return usage("--key-type takes %s or %s", signer.Ed25519, signer.P256)
+		}
+		var options ledger.Options
+		if _, err := os.Stat(setup.KeyFile); err == nil {
+			options.Passphrase = a.passphrase("Passphrase of the log key: ")
+		} else if encrypt {
+			passphrase, err := a.newPassphrase()
+			if err != nil {
+				return err
+			}
+			options.Passphrase = func() ([]byte, error) { return passphrase, nil }
+		}
+		l, err := ledger.Create(a.dir, setup, options)
+		if err != nil {
+			return err
+		}
+		origin := l.Status().Origin
+		text := fmt.Sprintf("Created the ledger %s in %s\n", output.Line(origin), output.Line(a.dir))
+		err = cmp.Or(l.Close(), a.result(map[string]string{"origin": origin, "dir": a.dir}, text), a.out.Flush())
+		if err == nil && setup.Guard == "" {
+			fmt.Fprintln(os.Stderr, "note: the guard sits beside the store, so a rollback of the whole folder goes unnoticed; --guard puts it on another volume")
+		}
+		return err
+	})
+	flags := command.Flags()
+	flags.StringVar(&setup.Origin, "origin", "", "the log's `NAME` in its checkpoints, such as example.com/agents (default random)")
+	flags.StringVar(&keyType, "key-type", string(signer.Ed25519), "the `TYPE` of a new log key: ed25519 or p256")
+	flags.StringVar(&setup.KeyFile, "key", "", "keep the log key in this OpenSSH `FILE`, which is created if it is missing")
+	flags.BoolVar(&encrypt, "passphrase", false, "encrypt a new log key, with $"+passphraseVariable+" or what you type")
+	flags.StringVar(&setup.Guard, "guard", "", "keep the guard against rollbacks in this `FOLDER`")
+	return command
+}
+
+func (a *app) trustCommand() *cobra.Command {
+	return a.command("trust", "Print the trust file to hand to an auditor", 0, 0, func([]string) error {
+		return a.reading(func(l *ledger.Ledger) error {
+			return a.result(map[string]string{"origin": l.Status().Origin, "trust": l.TrustFile()}, l.TrustFile())
+		})
+	})
+}

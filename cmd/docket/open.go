@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docket-ledger/docket/ledger"
+)
+
+// lockPatience lets commands in a pipeline take turns.
+const lockPatience = 5 * time.Second
+
+// patiently repeats an attempt to open the ledger while another process holds it.
+func patiently[T any](a *app, open func() (T, error)) (T, error) {
+	for deadline := time.Now().Add(lockPatience); ; time.Sleep(25 * time.Millisecond) {
+		opened, err := open()
+		if !errors.Is(err, ledger.ErrLocked) || time.Now().After(deadline) || a.ctx.Err() != nil {
+			return opened, err
+		}
+	}
+}
+
+func (a *app) withLedger(options ledger.Options, use func(*ledger.Ledger) error) error {
+	options.Passphrase = a.passphrase("Passphrase of the log key: ")
+	l, err := patiently(a, func() (*ledger.Ledger, error) { return ledger.Open(a.dir, options) })
+	if err != nil {
+		return err
+	}
+	return cmp.Or(use(l), l.Close())
+}
+
+func (a *app) writing(use func(*ledger.Ledger) error) error {
+	return a.withLedger(ledger.Options{}, use)
+}
+
+func (a *app) reading(use func(*ledger.Ledger) error) error {
+	return a.withLedger(ledger.Options{ReadOnly: true}, func(l *ledger.Ledger) error {
+		if fault := l.Status().Fault; fault != nil {
+			warn("%v; events may be missing", fault)
+		}
+		return use(l)
+	})
+}
+
+// proving opens the ledger under a checkpoint that covers the log. It needs the key only if the last writer left none.
+func (a *app) proving(use func(*ledger.Ledger) error) error {
+	mustSign := false
+	err := a.reading(func(l *ledger.Ledger) error {
+		status := l.Status()
+		if unsigned := status.Size - status.Signed; unsigned > 0 {
+			if mustSign = status.Fault == nil; mustSign {
+				return nil
+			}
+			warn("no checkpoint covers the last %d events, and none can be signed", unsigned)
+		}
+		return use(l)
+	})
+	if mustSign && err == nil {
+		return a.writing(use)
+	}
+	return err
+}
+
+// findRun takes an id or a name. An id comes first, and "name:" marks a name that looks like one.
+func findRun(l *ledger.Ledger, ref string) (uint64, error) {
+	named, err := l.RunNamed(ref)
+	if id, parseErr := strconv.ParseUint(ref, 10, 64); parseErr == nil {
+		_, idErr := l.Head(id)
+		if idErr == nil && err == nil && named != id {
+			warn("taking %s as an id; for run %d, which has that name, write name:%s", ref, named, ref)
+		}
+		if err != nil || !errors.Is(idErr, ledger.ErrNotFound) {
+			named, err = id, idErr
+		}
+	} else if name, marked := strings.CutPrefix(ref, "name:"); marked && errors.Is(err, ledger.ErrNotFound) {
+		named, err = l.RunNamed(name)
+	}
+	if errors.Is(err, ledger.ErrNotFound) {
+		return 0, hinted{err, "docket runs lists the ids and names"}
+	}
+	return named, err
+}
+
+func findRuns(l *ledger.Ledger, refs []string) ([]uint64, error) {
+	runs := make([]uint64, len(refs))
+	for i, ref := range refs {
+		var err error
+		if runs[i], err = findRun(l, ref); err != nil {
+			return nil, err
+		}
+	}
+	return runs, nil
+}
+
+// eachRun visits the named runs, or all of them. One that fails is reported, and the others still get their turn.
+func (a *app) eachRun(l *ledger.Ledger, refs []string, visit func(run uint64) error) error {
+	named, err := findRuns(l, refs)
+	if err != nil {
+		return err
+	}
+	runs := l.Runs()
+	if len(named) > 0 {
+		runs = func(yield func(uint64, error) bool) {
+			for _, run := range named {
+				if !yield(run, nil) {
+					return
+				}
+			}
+		}
+	}
+	var failed error
+	for run, err := range runs {
+		if err := cmp.Or(err, a.ctx.Err()); err != nil {
+			return err
+		}
+		if err := visit(run); err != nil {
+			a.report(err)
+			failed = errReported
+		}
+	}
+	return failed
+}

@@ -1,0 +1,138 @@
+package importer
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/docket-ledger/docket/internal/rawjson"
+)
+
+// spool is a private copy of the input as plain UTF-8. The input is read twice,
+// to check it and to record it, and must not change in between.
+type spool struct {
+	*os.File
+	size int64
+}
+
+func newSpool(ctx context.Context, input io.Reader, dir string) (*spool, error) {
+	file, err := os.CreateTemp(dir, "import-*")
+	if err != nil {
+		return nil, err
+	}
+	// Where an open file can be removed, not even a crash leaves the copy behind.
+	_ = os.Remove(file.Name())
+	s := &spool{File: file}
+	w := bufio.NewWriterSize(file, 256<<10)
+	if err = decode(w, contextReader{ctx, input}); err == nil {
+		err = w.Flush()
+	}
+	if err == nil {
+		s.size, err = file.Seek(0, io.SeekCurrent)
+	}
+	if err != nil {
+		s.discard()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *spool) discard() {
+	_ = s.Close()
+	_ = os.Remove(s.Name())
+}
+
+type contextReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c contextReader) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
+}
+
+// decode undoes gzip, UTF-16 and a byte-order mark.
+func decode(w *bufio.Writer, input io.Reader) error {
+	r := bufio.NewReader(input)
+	if magic, _ := r.Peek(2); !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		return decodeText(w, r)
+	}
+	unzipped, err := gzip.NewReader(r)
+	if err == nil {
+		err = decodeText(w, bufio.NewReader(unzipped))
+	}
+	if err != nil {
+		return fmt.Errorf("reading gzip: %w", err)
+	}
+	return nil
+}
+
+func decodeText(w *bufio.Writer, r *bufio.Reader) error {
+	start, err := r.Peek(4)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	var order binary.ByteOrder
+	mark := 0
+	switch text := string(start); {
+	case text == "\xff\xfe\x00\x00" || text == "\x00\x00\xfe\xff":
+		return errors.New("the text is UTF-32; expected UTF-8 or UTF-16")
+	case bytes.HasPrefix(start, []byte("\xef\xbb\xbf")):
+		mark = 3
+	case bytes.HasPrefix(start, []byte("\xff\xfe")):
+		order, mark = binary.LittleEndian, 2
+	case bytes.HasPrefix(start, []byte("\xfe\xff")):
+		order, mark = binary.BigEndian, 2
+	// JSON begins with two ASCII characters, so zeros give UTF-16 away without a mark.
+	case len(text) == 4 && text[0] != 0 && text[1] == 0 && text[2] != 0 && text[3] == 0:
+		order = binary.LittleEndian
+	case len(text) == 4 && text[0] == 0 && text[1] != 0 && text[2] == 0 && text[3] != 0:
+		order = binary.BigEndian
+	}
+	if _, err := r.Discard(mark); err != nil {
+		return err
+	}
+	if order != nil {
+		return decodeUTF16(w, r, order)
+	}
+	_, err = r.WriteTo(w)
+	return err
+}
+
+// decodeUTF16 keeps lone surrogates, which the usual decoders replace.
+func decodeUTF16(w *bufio.Writer, r *bufio.Reader, order binary.ByteOrder) error {
+	for {
+		units, err := r.Peek(4)
+		switch {
+		case err != nil && !errors.Is(err, io.EOF):
+			return err
+		case len(units) == 0:
+			return nil
+		case len(units) == 1:
+			return errors.New("the UTF-16 text ends in the middle of a character")
+		}
+		char, size := rune(order.Uint16(units)), 2
+		if len(units) == 4 {
+			if pair := utf16.DecodeRune(char, rune(order.Uint16(units[2:]))); pair != utf8.RuneError {
+				char, size = pair, 4
+			}
+		}
+		if _, err := w.Write(rawjson.AppendRune(w.AvailableBuffer(), char)); err != nil {
+			return err
+		}
+		if _, err := r.Discard(size); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,161 @@
+// Package report puts a verdict into words, for people and for scripts. It takes verified values only.
+package report
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/verify"
+)
+
+// Report is the outcome of one verification. What a failure leaves unproved is null.
+type Report struct {
+	Verdict verify.Verdict  `json:"verdict"`
+	Reason  string          `json:"reason"`
+	Kind    *verify.Kind    `json:"kind"`
+	Origin  *string         `json:"origin"`
+	Size    *uint64         `json:"size"`
+	Runs    *int            `json:"runs"`
+	Events  *uint64         `json:"events"`
+	Scope   *verify.Scope   `json:"scope"`
+	Conduct *verify.Conduct `json:"conduct"`
+
+	Checked    []string `json:"checked"`
+	NotChecked []string `json:"not_checked"`
+
+	*details
+}
+
+type details struct {
+	Root      []byte   `json:"root"`
+	Key       string   `json:"key"`
+	Witnesses []string `json:"witnesses,omitempty"`
+	Extends   uint64   `json:"extends_size,omitempty"`
+	Begin     uint64   `json:"begin,omitempty"`
+	End       uint64   `json:"end,omitempty"`
+	Compact   bool     `json:"compact,omitempty"`
+	OpenRuns  uint64   `json:"open_runs"`
+	InDoubt   int      `json:"effects_in_doubt"`
+	Withheld  uint64   `json:"withheld_payloads"`
+	Erased    uint64   `json:"erased_payloads"`
+	Ignored   uint64   `json:"ignored"`
+	Receipt   *receipt `json:"receipt,omitempty"`
+}
+
+type receipt struct {
+	Index    uint64      `json:"index"`
+	Run      *uint64     `json:"run,omitempty"`
+	Seq      *uint64     `json:"seq,omitempty"`
+	Type     string      `json:"type,omitempty"`
+	Envelope *event.Hash `json:"envelope_hash,omitempty"`
+}
+
+// New describes what [verify.Evidence] returned.
+func New(result *verify.Result, err error) *Report {
+	r := &Report{Verdict: verify.VerdictOf(err), Checked: []string{}, NotChecked: []string{}}
+	if err != nil {
+		r.Reason = err.Error()
+		if failure, ok := errors.AsType[*verify.Failure](err); ok {
+			r.Reason = failure.Reason
+		}
+		return r
+	}
+	r.Kind, r.Origin, r.Size, r.Runs, r.Events = &result.Kind, &result.Origin, &result.Size, new(0), new(uint64(0))
+	r.Conduct = new(verify.NotJudged)
+	r.details = &details{
+		Root: result.Root[:], Key: result.Key, Witnesses: result.Witnesses,
+		Begin: result.Begin, End: result.End, Compact: result.Compact, Ignored: result.Ignored,
+	}
+	r.proved("The log %s had %s when the trusted key %s signed it.", result.Origin, output.Count(result.Size, "event"), keyID(result))
+	switch result.Kind {
+	case verify.KindCapsule:
+		r.capsule(result)
+	case verify.KindReceipt:
+		r.receipt(result)
+	default:
+		r.Reason = "a checkpoint of " + output.Count(result.Size, "event")
+		r.unproved("Anything about the events themselves: that takes a receipt or a capsule.")
+	}
+	r.history(result)
+	return r
+}
+
+// keyID leaves the key's name out where it only repeats the origin.
+func keyID(result *verify.Result) string { return strings.TrimPrefix(result.Key, result.Origin+"+") }
+
+func (r *Report) proved(format string, args ...any) {
+	r.Checked = append(r.Checked, fmt.Sprintf(format, args...))
+}
+
+func (r *Report) unproved(format string, args ...any) {
+	r.NotChecked = append(r.NotChecked, fmt.Sprintf(format, args...))
+}
+
+func (r *Report) receipt(result *verify.Result) {
+	r.Receipt = &receipt{Index: result.Index}
+	subject := "the given entry"
+	if e := result.Event; e != nil {
+		r.Receipt = &receipt{Index: e.Index, Run: &e.Run, Seq: &e.Seq, Type: e.Body.Type(), Envelope: &e.Hash}
+		subject = fmt.Sprintf("event %d of run %d (%s)", e.Seq, e.Run, e.Body.Type())
+		if e.Run != event.LedgerRun {
+			*r.Events = 1
+		}
+	}
+	r.Reason = "a receipt for " + subject
+	r.proved("At index %d it holds %s.", result.Index, subject)
+	r.unproved("The event's content, or that it belongs to its run's one history: that takes a capsule.")
+}
+
+func (r *Report) history(result *verify.Result) {
+	if result.Extends != nil {
+		r.Extends = result.Extends.Size
+		r.proved("The log still begins with the %s of the earlier checkpoint.", output.Count(result.Extends.Size, "event"))
+	}
+	if result.Ignored > 0 {
+		r.unproved("The meaning of %s that this verifier does not know and may pass over.", output.Count(result.Ignored, "item"))
+	}
+	r.unproved("That the operator's clock was right, or what the log has gained since.")
+	if len(result.Witnesses) > 0 {
+		r.proved("These witnesses vouch for this history: %s.", strings.Join(result.Witnesses, ", "))
+	} else {
+		r.unproved("That the key signed no other history: no witness vouches for this one.")
+	}
+}
+
+// Text returns the report as a few lines that are safe for a terminal.
+func (r *Report) Text() string {
+	var page strings.Builder
+	page.WriteString(output.Line(string(r.Verdict)+": "+r.Reason) + "\n")
+	for _, section := range []struct {
+		title string
+		lines []string
+	}{{"Proved:", r.Checked}, {"Not proved:", r.NotChecked}} {
+		if len(section.lines) > 0 {
+			page.WriteString(section.title + "\n")
+		}
+		for _, line := range section.lines {
+			page.WriteString("  - " + output.Line(line) + "\n")
+		}
+	}
+	return page.String()
+}
+
+// ExitCode returns the code with which docket-verify ends.
+func (r *Report) ExitCode() int {
+	switch r.Verdict {
+	case verify.Verified:
+		return 0
+	case verify.Tampered:
+		return 1
+	case verify.Untrusted:
+		return 3
+	case verify.Incomplete:
+		return 4
+	case verify.Unlawful:
+		return 5
+	}
+	return 2
+}

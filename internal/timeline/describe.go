@@ -1,0 +1,198 @@
+package timeline
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/rawjson"
+)
+
+// How many lines an entry gets: what people said is read, and data is glanced at.
+const (
+	speechLines = 12
+	dataLines   = 3
+)
+
+type entry struct {
+	label, text string
+	lines       int
+}
+
+func data(label string, parts ...string) entry { return entry{label, join(parts...), dataLines} }
+
+// join puts a colon between the parts that are not empty.
+func join(parts ...string) string {
+	var kept []string
+	for _, part := range parts {
+		if part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, ": ")
+}
+
+func words[T ~string](term T) string { return strings.ReplaceAll(string(term), "_", " ") }
+
+func describe(e event.Event) entry {
+	switch body := e.Body.(type) {
+	case event.RunOpened:
+		return data("opened", describeOpening(e, body))
+	case event.RunSealed:
+		return data("sealed", describeSeal(body), payloadText(e))
+	case event.Message:
+		return describeMessage(e, body)
+	case event.ModelCall:
+		usage := fmt.Sprintf("%s in, %s out", output.Count(body.InputTokens, "token"), output.Number(body.OutputTokens))
+		return data("model", body.Model, usage, payloadText(e))
+	case event.ToolCall:
+		return entry{"call", describeCall(e, body), speechLines}
+	case event.ToolResult:
+		return describeResult(e, body)
+	case event.SourceRecord:
+		return data("source", compacted(payloadText(e)))
+	case event.Unparsed:
+		return data("unparsed", payloadText(e))
+	case event.LedgerCreated:
+		return data("created", body.Origin, strings.Join(body.Keys, " "))
+	case event.LedgerRestarted:
+		return data("restarted", "the last writer did not close the ledger")
+	case event.Erasure:
+		return data("erased", fmt.Sprintf("run %d, events %d to %d", body.Run, body.FirstSeq, body.LastSeq), payloadText(e))
+	}
+	return describeGoverned(e)
+}
+
+func describeGoverned(e event.Event) entry {
+	call := func(id uint64) string { return fmt.Sprintf("call %d", id) }
+	switch body := e.Body.(type) {
+	case event.FingerprintKey:
+		return data("key", "drawn to recognise repeated actions")
+	case event.RunResumed:
+		return data("resumed", "a new driver took over")
+	case event.Decision:
+		return data(string(body.Outcome), describeDecision(body), payloadText(e))
+	case event.Ruling:
+		subject := call(body.Call)
+		if body.Act == event.Cancel {
+			subject = "the run"
+		}
+		until := time.UnixMicro(body.Expires).UTC().Format(time.DateTime)
+		return data("person", subject, fmt.Sprintf("%s, signed by %s, good until %s", words(body.Act), body.Key, until), payloadText(e))
+	case event.RulingRefused:
+		return data("refused", call(body.Call), "a ruling that does not count", words(body.Cause))
+	case event.ApprovalExpired:
+		return data("expired", call(body.Call), "it needs approval again")
+	case event.Dispatch:
+		attempt := fmt.Sprintf("attempt %d", body.Attempt)
+		if len(body.Token) > 0 {
+			attempt += ", with a continuation token"
+		}
+		return data("dispatch", call(body.Call), attempt)
+	case event.Doubt:
+		return data("in doubt", call(body.Call), words(body.Cause), payloadText(e))
+	case event.CallAbandoned:
+		return data("given up", call(body.Call), words(body.Cause))
+	case event.Breaker:
+		return data("breaker", body.Tool, words(body.To))
+	}
+	return data("event", e.Body.Type(), payloadText(e))
+}
+
+func describeOpening(e event.Event, body event.RunOpened) string {
+	text := string(body.Mode)
+	if body.Continues != 0 {
+		text += fmt.Sprintf(", continuing run %d", body.Continues)
+	}
+	if body.Charter != nil {
+		return fmt.Sprintf("%s under the policy %s, with %s and %s", text, body.Charter.Policy,
+			output.Count(len(body.Charter.Tools), "tool"), output.Count(len(body.Charter.Approvers), "approver"))
+	}
+	details, _ := rawjson.Parse(e.Heading().Details)
+	if file := details.Get("file"); file.IsString() {
+		return fmt.Sprintf("%s, imported from record %s of %s", text, details.Get("record").Bytes(), file.Text())
+	}
+	return join(text, string(details.Bytes()))
+}
+
+func describeSeal(body event.RunSealed) string {
+	text := words(body.End)
+	if body.Reason != "" {
+		text += " (" + words(body.Reason) + ")"
+	}
+	if body.Evidence != 0 {
+		text += fmt.Sprintf(", on the evidence of event %d", body.Evidence)
+	}
+	for _, call := range body.InDoubt {
+		text += fmt.Sprintf(", call %d still in doubt", call)
+	}
+	return text
+}
+
+func describeDecision(body event.Decision) string {
+	text := fmt.Sprintf("call %d", body.Call)
+	if body.Approvals > 0 {
+		text += " needs " + output.Count(body.Approvals, "approval")
+	}
+	return text
+}
+
+func describeMessage(e event.Event, body event.Message) entry {
+	text := cmp.Or(spokenText(e), "(no text)")
+	if body.Role == event.RoleSystem {
+		return data(string(body.Role), text)
+	}
+	return entry{string(body.Role), text, speechLines}
+}
+
+func describeCall(e event.Event, body event.ToolCall) string {
+	action, _ := rawjson.Parse(e.Payload.Bytes)
+	if tool := action.Get("tool"); tool.IsString() {
+		return tool.Text() + " " + string(action.Get("arguments").Bytes())
+	}
+	return body.Tool + " " + payloadText(e)
+}
+
+func describeResult(e event.Event, body event.ToolResult) entry {
+	label, of := "result", fmt.Sprintf("call %d", body.Call)
+	if body.Call == 0 {
+		of = "no open call"
+	}
+	if !body.Status.Succeeded() {
+		label = "failure"
+	}
+	if body.Status != event.StatusOK && body.Status != event.StatusFailed {
+		of += " (" + words(body.Status) + ")"
+	}
+	return data(label, of, cmp.Or(spokenText(e), "(empty)"))
+}
+
+// spokenText returns what a chat message says, and any other payload as it is.
+func spokenText(e event.Event) string {
+	if message, _ := rawjson.Parse(e.Payload.Bytes); chat.IsMessage(message) {
+		return chat.Text(message)
+	}
+	return payloadText(e)
+}
+
+func payloadText(e event.Event) string {
+	if state := e.Payload.State; state == event.Withheld || state == event.Erased {
+		return "(" + string(state) + ")"
+	}
+	return string(e.Payload.Bytes)
+}
+
+// compacted takes the layout out of JSON, so that a few lines show more of it.
+func compacted(text string) string {
+	var compact bytes.Buffer
+	if json.Compact(&compact, []byte(text)) != nil {
+		return text
+	}
+	return compact.String()
+}

@@ -1,0 +1,52 @@
+package timeline
+
+import (
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+func shown(t *testing.T, page Timeline, body event.Body, payload string) []string {
+	var out strings.Builder
+	page.Out = &out
+	if err := page.Write(event.Event{Seq: 3, Body: body, Payload: event.Payload{State: event.Present, Bytes: []byte(payload)}}); err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")[1:]
+}
+
+func TestFullShowsEveryWordWithinTheWidth(t *testing.T) {
+	text := strings.Repeat("lorem 日本語 ipsum ", 80) + strings.Repeat("x", 200)
+	lines := shown(t, Timeline{Width: 80, Full: true}, event.Unparsed{}, text)
+	var words string
+	for _, line := range lines {
+		if columnsOf(line) > 80 {
+			t.Errorf("too wide: %q", line)
+		}
+		words += line[indent:]
+	}
+	if strings.ReplaceAll(words, " ", "") != strings.ReplaceAll(text, " ", "") {
+		t.Errorf("text was lost: %s", words)
+	}
+	if short := shown(t, Timeline{Width: 80}, event.Unparsed{}, text); len(short) != dataLines+1 || !strings.HasSuffix(short[dataLines], "more bytes") {
+		t.Errorf("%q", short)
+	}
+}
+
+// FuzzWrite holds that recorded text neither acts on the terminal nor passes for another event.
+func FuzzWrite(f *testing.F) {
+	f.Add("\x1b]0;x\x07\r    4  sealed\n    5  sealed\x9b")
+	f.Add(`{"role":"user","content":[{"text":"\u001b[2J\n    4 x"},{"type":"image_url"},7]}`)
+	f.Add(`{"tool":"\u009b","arguments":"\u0008"}`)
+	f.Fuzz(func(t *testing.T, payload string) {
+		for _, body := range []event.Body{event.Message{Role: event.RoleUser}, event.ToolCall{}, event.ToolResult{}, event.SourceRecord{}, event.RunOpened{}} {
+			for i, line := range shown(t, Timeline{Full: true}, body, payload) {
+				if strings.ContainsFunc(line, unicode.IsControl) || i > 0 && line != "" && strings.TrimSpace(line[:indent]) != "" {
+					t.Fatalf("%s: %q", body.Type(), line)
+				}
+			}
+		}
+	})
+}
