@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -67,7 +68,24 @@ func (f *fuse) createDiscarded(name string) (vfs.File, error) {
 }
 
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasPrefix(f.PathBase(name), "marker.") {
+		// Pebble creates a manifest, creates a marker that names it, removes the old
+		// marker, and only then syncs the folder. A power loss may keep any of these
+		// without the one before it, and the store would never open again.
+		f.syncFolder(f.PathDir(name))
+		defer f.syncFolder(f.PathDir(name))
+	}
 	return f.create(name, func() (vfs.File, error) { return f.FS.Create(name, category) })
+}
+
+func (f *fuse) syncFolder(name string) {
+	f.change(func() error {
+		dir, err := f.FS.OpenDir(name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(dir.Sync(), dir.Close())
+	})
 }
 
 func (f *fuse) ReuseForWrite(oldname, newname string, category vfs.DiskWriteCategory) (vfs.File, error) {
@@ -98,11 +116,11 @@ func (f *fuse) Rename(oldname, newname string) error {
 
 // Remove passes its error on: a file left behind does no harm, and Pebble copes.
 func (f *fuse) Remove(name string) error {
-	if f.failure() != nil {
-		_ = f.discarded.Remove(f.PathBase(name)) // most files are not there
-		return nil
+	if f.failure() == nil {
+		return f.FS.Remove(name)
 	}
-	return f.FS.Remove(name)
+	_ = f.discarded.Remove(f.PathBase(name)) // most files are not there
+	return nil
 }
 
 // GetDiskUsage only guides compaction, so its failure is no background error.

@@ -92,7 +92,7 @@ func (s *Store) flushTail(deletions ...[]byte) error {
 		}
 		for _, run := range slices.Sorted(maps.Keys(s.tail.runs)) {
 			stretch := s.tail.runs[run]
-			err = errors.Join(err, b.Set(key(spaceRun, run, stretch.end()-1), appendRising(nil, stretch.indexes), nil))
+			err = errors.Join(err, b.Set(key(spaceRun, run, stretch.end()-1), encodeRising(stretch.indexes), nil))
 		}
 		for _, key := range deletions {
 			err = errors.Join(err, b.Delete(key, nil))
@@ -109,7 +109,7 @@ func (s *Store) flushTail(deletions ...[]byte) error {
 	return nil
 }
 
-func appendRising(value []byte, numbers []uint64) []byte {
+func encodeRising(numbers []uint64) (value []byte) {
 	var previous uint64
 	for _, n := range numbers {
 		value, previous = binary.AppendUvarint(value, n-previous), n
@@ -125,7 +125,10 @@ func parseStretch(k, value []byte) (stretch, error) {
 	var indexes []uint64
 	c := cursor{rest: value}
 	for index := uint64(0); len(c.rest) > 0 && !c.broken; {
-		index += c.number()
+		previous := index
+		if index += c.number(); len(indexes) > 0 && index <= previous {
+			c.broken = true
+		}
 		indexes = append(indexes, index)
 	}
 	if c.broken || len(indexes) == 0 || uint64(len(indexes))-1 > lastSeq {
