@@ -127,6 +127,34 @@ func TestPowerLossKeepsEveryPromise(t *testing.T) {
 	}
 }
 
+func TestAManifestAndItsMarkerBecomeDurableInOrder(t *testing.T) {
+	d := closedWith(t, "a")
+	var created, removed atomic.Int32
+	d.intercept(func(op operation) error {
+		marker, isMarker := strings.CutPrefix(op.name, home+"/store/marker.manifest.")
+		if isMarker && (op.kind == "create" || op.kind == "remove") {
+			durable, err := d.afterPowerLoss(0, 0).List(home + "/store")
+			number, manifest, _ := strings.Cut(marker, ".")
+			needed := func(name string) bool { return name == manifest }
+			if op.kind == "remove" {
+				removed.Add(1)
+				needed = func(name string) bool {
+					other, ok := strings.CutPrefix(name, "marker.manifest.")
+					return ok && other[:len(number)] > number
+				}
+			} else {
+				created.Add(1)
+			}
+			if err != nil || !slices.ContainsFunc(durable, needed) {
+				t.Errorf("at the %s of %s, only %v are durable (%v)", op.kind, op.name, durable, err)
+			}
+		}
+		return op.do()
+	})
+	check(t, openIn(t, home, on(d)).Close())
+	equal(t, "the markers created and removed", [2]int32{created.Load(), removed.Load()}, [2]int32{1, 1})
+}
+
 func TestOnlyAnUncleanStopIsRecordedAsARestart(t *testing.T) {
 	d := newDisk()
 	l := reopen(t, createOn(t, d), d)

@@ -194,7 +194,7 @@ func together(n int, f func(i int)) {
 
 func noise(seed uint64, size int) []byte {
 	data := make([]byte, size)
-	rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(data)
 	return data
 }
 
