@@ -3,6 +3,7 @@ package signer
 import (
 	"crypto"
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -22,6 +23,9 @@ var ErrPassphrase = errors.New("the passphrase is missing or wrong")
 
 // Save writes a new key file durably, encrypted if passphrase is not empty. It never replaces a file.
 func Save(path string, key crypto.Signer, passphrase []byte) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
 	var block *pem.Block
 	var err error
 	if len(passphrase) == 0 {
@@ -32,11 +36,25 @@ func Save(path string, key crypto.Signer, passphrase []byte) error {
 	if err != nil {
 		return fmt.Errorf("encoding the key: %w", err)
 	}
+	// The file gets its name only once it is whole, so that a crash leaves no stump
+	// that could never be replaced. Unlike a rename, a link replaces nothing.
+	draft := filepath.Join(filepath.Dir(path), ".key-"+rand.Text())
+	if err := writeNew(draft, block); err != nil {
+		return fmt.Errorf("writing the key file %s: %w", path, err)
+	}
+	if os.Link(draft, path) != nil {
+		// The name is taken, which this reports, or the file system has no links.
+		err = writeNew(path, block)
+	}
+	return errors.Join(err, os.Remove(draft), syncFolder(filepath.Dir(path)))
+}
+
+func writeNew(path string, block *pem.Block) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(pem.Encode(file, block), file.Sync(), file.Close(), syncFolder(filepath.Dir(path))); err != nil {
+	if err := errors.Join(pem.Encode(file, block), file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

@@ -43,6 +43,21 @@ func Generate(algorithm Algorithm) (crypto.Signer, error) {
 	return nil, fmt.Errorf("the key type %q is neither %s nor %s", algorithm, Ed25519, P256)
 }
 
+// checkKey refuses the keys whose methods panic.
+func checkKey(key crypto.Signer) error {
+	whole := key != nil
+	switch key := key.(type) {
+	case ed25519.PrivateKey:
+		whole = len(key) == ed25519.PrivateKeySize
+	case *ecdsa.PrivateKey:
+		whole = key != nil && key.Curve != nil
+	}
+	if !whole {
+		return errors.New("the key is missing or cut short")
+	}
+	return nil
+}
+
 // Log signs the checkpoints of one log.
 type Log struct {
 	signer noteSigner
@@ -52,8 +67,8 @@ type Log struct {
 
 // NewLog returns the signer of the log with that origin.
 func NewLog(origin string, key crypto.Signer) (*Log, error) {
-	if key == nil {
-		return nil, errors.New("there is no log key")
+	if err := checkKey(key); err != nil {
+		return nil, err
 	}
 	verifierKey, err := verify.FormatKey(origin, key.Public())
 	if err != nil {
