@@ -1,5 +1,7 @@
 package event
 
+import "unicode/utf8"
+
 // LedgerCreated is the first event of every log. Each opening cites its hash.
 type LedgerCreated struct {
 	Origin string `cbor:"1,keyasint" json:"origin"`
@@ -8,8 +10,10 @@ type LedgerCreated struct {
 }
 
 // Type implements [Body].
-func (LedgerCreated) Type() string  { return "ledger_created" }
-func (b LedgerCreated) valid() bool { return CheckName(b.Origin) == nil && len(b.Keys) > 0 }
+func (LedgerCreated) Type() string { return "ledger_created" }
+func (b LedgerCreated) valid() bool {
+	return CheckName(b.Origin) == nil && len(b.Keys) > 0 && all(b.Keys, utf8.ValidString)
+}
 
 // LedgerRestarted records that the last writer stopped without closing the ledger.
 type LedgerRestarted struct{}

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -61,11 +62,23 @@ func (t Token) Sign(gate crypto.Signer) ([]byte, error) {
 	return cose.Sign1(rand.Reader, signer, headers, claims, []byte(tokenLabel))
 }
 
+// isTokenFrame admits one encoding of a COSE_Sign1 message, so that verifiers agree whatever their COSE library allows.
+func isTokenFrame(signed []byte) bool {
+	const sign1Tag, onlyEdDSA = "\xd2", "\xa1\x01\x27"
+	var frame struct {
+		_                 struct{} `cbor:",toarray"`
+		Protected         []byte
+		Unprotected       struct{}
+		Claims, Signature []byte
+	}
+	array, tagged := bytes.CutPrefix(signed, []byte(sign1Tag))
+	return tagged && len(signed) <= MaxEnvelopeSize && UnmarshalCBOR(array, &frame) == nil && string(frame.Protected) == onlyEdDSA
+}
+
 // OpenToken returns the content of a token that the gate signed and that is good at the given time.
 func OpenToken(signed []byte, gate ed25519.PublicKey, at time.Time) (Token, error) {
 	var message cose.Sign1Message
-	if len(signed) > MaxEnvelopeSize || message.UnmarshalCBOR(signed) != nil ||
-		len(message.Headers.Protected) != 1 || len(message.Headers.Unprotected) > 0 {
+	if !isTokenFrame(signed) || message.UnmarshalCBOR(signed) != nil {
 		return Token{}, errors.New("the token is not a COSE_Sign1 message with the algorithm as its only header")
 	}
 	if len(gate) != ed25519.PublicKeySize {

@@ -107,6 +107,10 @@ func (w *walk) skip() error {
 }
 
 func (w *walk) checkNoRunOpen(begin, end uint64) {
+	// Ranging over a map costs as much as it once held, which is too much for every skip.
+	if len(w.open) == 1 && w.open[event.LedgerRun] != nil {
+		return
+	}
 	for _, id := range slices.Sorted(maps.Keys(w.open)) {
 		if id != event.LedgerRun {
 			w.skippedInRun = true

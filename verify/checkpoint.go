@@ -141,12 +141,12 @@ func (t *Trust) logKey(n *signedNote) (string, error) {
 
 // cosigners returns the trusted witnesses that cosigned the note, if they make the quorum.
 func (t *Trust) cosigners(n *signedNote) ([]string, error) {
+	var problems faults
 	var names []string
 	for _, w := range t.witnesses {
+		// A cosignature that does not match is reported as that, and not as a missing one.
 		signed, err := n.signedBy(w.key)
-		if err != nil {
-			return nil, err
-		}
+		problems.add(err)
 		if signed {
 			names = append(names, w.name)
 		}
@@ -154,7 +154,7 @@ func (t *Trust) cosigners(n *signedNote) ([]string, error) {
 	if !t.hasQuorum(names) {
 		return nil, failure(Untrusted, "%d of the trusted witnesses cosigned the checkpoint, which is short of the quorum %.256q", len(names), t.quorum)
 	}
-	return names, nil
+	return names, problems.err()
 }
 
 // OpenCheckpoint returns what a checkpoint says, if a trusted log signed it. It

@@ -21,6 +21,19 @@ func (w *walk) noteErased(run *runCheck, seq uint64) {
 	run.erased = len(w.erased)
 }
 
+// noteErasure keeps what an erasure says of the events before it. It cannot have destroyed later ones.
+func (w *walk) noteErasure(erasure event.Erasure) {
+	if run := w.open[erasure.Run]; run != nil {
+		if erasure.FirstSeq >= run.head.Events {
+			return
+		}
+		erasure.LastSeq = min(erasure.LastSeq, run.head.Events-1)
+	}
+	if w.exported.has(erasure.Run) {
+		w.erasures[erasure.Run] = append(w.erasures[erasure.Run], erasure)
+	}
+}
+
 func (w *walk) checkErasures() {
 	for run, erasures := range w.erasures {
 		w.erasures[run] = mergeErasures(erasures)

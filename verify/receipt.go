@@ -49,6 +49,10 @@ func parseProofFile(text string) (*proofFile, error) {
 	if lines[0] != receiptHeader {
 		return nil, failure(Unreadable, "the receipt's version %.40q %v", lines[0], event.ErrUnsupported)
 	}
+	// The base64 decoder would pass over a carriage return.
+	if strings.Contains(head, "\r") {
+		return nil, failure(Unreadable, "the receipt holds a stray carriage return")
+	}
 	p := &proofFile{checkpoint: checkpoint}
 	lines = lines[1:]
 	if encoded, ok := strings.CutPrefix(lines[0], "extra "); ok && len(lines) > 1 {

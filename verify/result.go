@@ -46,10 +46,13 @@ func (c Conduct) rank() int {
 	return slices.Index([]Conduct{NotJudged, AsRecorded, LawfulAsDeclared, Lawful}, c)
 }
 
-// Judge evaluates the decisions of governed runs again.
+// Judge evaluates the decisions of governed runs again. It is given events before
+// the capsule's root is checked, so it must treat them as hostile input.
 type Judge interface {
 	// Begin is given a governed run's opening, with its payload. An error makes
 	// the run unlawful or, if it is [event.ErrUnsupported], not judged.
+	// A pinned digest makes the run [Lawful], so Begin must check that the policy
+	// has that digest and that the charter, approvers included, follows from it.
 	Begin(opening event.Event) (RunJudge, error)
 }
 
@@ -86,6 +89,7 @@ type Result struct {
 	// Runs are the capsule's runs in order of id, run 0 left out.
 	Runs []Run
 	// Ignored counts the event types, attributes and sections that are marked ignorable and were not understood.
+	// No signature covers such a section, so the count is only a notice.
 	Ignored uint64
 }
 

@@ -22,6 +22,8 @@ type runCheck struct {
 	// state is nil once the run can no longer be judged.
 	state *projections.Run
 	judge RunJudge
+	// hidesAction says that a proposal came without its arguments, so that no Judge can have evaluated it.
+	hidesAction bool
 	// erased is one more than the position of the run's latest span in walk.erased.
 	erased int
 }
@@ -121,9 +123,7 @@ func (w *walk) bindToLedger(e event.Event) {
 			w.add(w.trust.checkCharter(e.Run, body.Charter))
 		}
 	case event.Erasure:
-		if w.exported.has(body.Run) {
-			w.erasures[body.Run] = append(w.erasures[body.Run], body)
-		}
+		w.noteErasure(body)
 	}
 }
 
@@ -140,6 +140,9 @@ func (w *walk) judge(run *runCheck, e event.Event) error {
 	case e.Seq == 0 && run.state.Governance != nil:
 		err = w.beginJudging(run, e)
 	case run.judge != nil:
+		if _, proposes := e.Body.(event.ToolCall); proposes && e.Payload.State != event.Present {
+			run.hidesAction = true
+		}
 		err = run.judge.Judge(e, run.state)
 	}
 	if err != nil {
@@ -151,28 +154,30 @@ func (w *walk) judge(run *runCheck, e event.Event) error {
 
 func (w *walk) beginJudging(run *runCheck, opening event.Event) error {
 	charter := run.state.Governance.Charter
-	if opening.Payload.State != event.Present {
+	disclosed := opening.Payload.State == event.Present
+	if charter.OwnGate || !disclosed {
 		run.Conduct = AsRecorded
-		return nil
 	}
-	if w.options.Judge == nil || w.worst != nil {
+	// Once a fault outranks Unlawful, nothing that a Judge finds can change the verdict.
+	if !disclosed || w.options.Judge == nil || w.worst != nil && w.worst.Verdict != Unlawful {
 		return nil
 	}
 	judge, err := w.options.Judge.Begin(opening)
 	if errors.Is(err, event.ErrUnsupported) {
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	run.judge, run.Conduct = judge, LawfulAsDeclared
+	// A refused opening gets its level too, or a demand for that level would hide the refusal behind Incomplete.
 	switch {
 	case charter.OwnGate:
-		run.Conduct = AsRecorded
 	case w.trust.pins(charter):
 		run.Conduct = Lawful
+	default:
+		run.Conduct = LawfulAsDeclared
 	}
-	return nil
+	if err == nil {
+		run.judge = judge
+	}
+	return err
 }
 
 func (w *walk) closeRun(run *runCheck) {
@@ -184,7 +189,7 @@ func (w *walk) closeRun(run *runCheck) {
 			run.InDoubt = len(state.Unsettled())
 		}
 	}
-	if run.judge != nil && !run.judge.Complete() {
+	if run.judge != nil && (run.hidesAction || !run.judge.Complete()) {
 		run.Conduct = AsRecorded
 	}
 	w.result.Runs = append(w.result.Runs, run.Run)

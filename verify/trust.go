@@ -46,7 +46,7 @@ func ParseTrust(r io.Reader) (*Trust, error) {
 	if err != nil {
 		return nil, failure(Untrusted, "%s", asFailure(err).Reason)
 	}
-	p := trustParser{defined: map[string]bool{}, grouped: map[string]bool{}}
+	p := trustParser{defined: map[string]bool{}, grouped: map[string]bool{}, listed: map[listing]bool{}}
 	for i, line := range strings.Split(text, "\n") {
 		if err := p.line(line); err != nil {
 			return nil, failure(Untrusted, "line %d of the trust file: %v", i+1, err)
@@ -64,6 +64,19 @@ func ParseTrust(r io.Reader) (*Trust, error) {
 type trustParser struct {
 	Trust
 	defined, grouped map[string]bool
+	listed           map[listing]bool
+}
+
+// listing is one way to recognise a key among the logs or among the witnesses.
+type listing struct{ role, material, id string }
+
+func (p *trustParser) list(role string, k key) error {
+	byMaterial, byID := listing{role: role, material: k.material}, listing{role: role, id: k.String()}
+	if p.listed[byMaterial] || p.listed[byID] {
+		return fmt.Errorf("this %s key is listed twice", role)
+	}
+	p.listed[byMaterial], p.listed[byID] = true, true
+	return nil
 }
 
 func isBlank(r rune) bool { return r == ' ' || r == '\t' }
@@ -110,8 +123,8 @@ func (p *trustParser) log(args []string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(p.logs, func(l trustedLog) bool { return l.material == key.material || l.String() == key.String() }) {
-		return errors.New("this log key is listed twice")
+	if err := p.list("log", key); err != nil {
+		return err
 	}
 	p.logs = append(p.logs, trustedLog{key: key, origin: key.Name()})
 	return nil
@@ -134,8 +147,8 @@ func (p *trustParser) witness(args []string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(p.witnesses, func(w witness) bool { return w.material == key.material || w.String() == key.String() }) {
-		return errors.New("this witness key is listed twice")
+	if err := p.list("witness", key); err != nil {
+		return err
 	}
 	p.witnesses = append(p.witnesses, witness{key: key, name: args[0]})
 	return p.define(args[0])

@@ -32,7 +32,7 @@ type Options struct {
 	RequireConduct Conduct
 	// Judge evaluates policies again. Without one, such runs are [NotJudged].
 	Judge Judge
-	// Entry is the log entry of a tlog-proof file that is not a Docket receipt.
+	// Entry is the log entry of a tlog-proof file that is not a Docket receipt. Other evidence is then incomplete.
 	Entry []byte
 	// Keep selects the runs whose events the Result holds. They are held in memory.
 	Keep func(run uint64) bool
@@ -152,6 +152,9 @@ func (v *verifier) checkDemands() {
 	demands, result := v.options, &v.result
 	if result.Kind != KindCapsule && (demands.RequireAll || demands.RequireSealed || demands.RequireConduct != "") {
 		v.addf(Incomplete, "a %s proves no whole run, and whole runs were required", result.Kind)
+	}
+	if result.Kind != KindReceipt && demands.Entry != nil {
+		v.addf(Incomplete, "a %s does not prove the entry that was given; that takes a tlog-proof file", result.Kind)
 	}
 	if demands.RequireAll && result.Scope != ScopeAll {
 		v.addf(Incomplete, "the capsule does not cover the whole log, so runs may be missing")
