@@ -1,0 +1,55 @@
+package cases
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/testvectors/internal/forge"
+	"github.com/docket-ledger/docket/verify"
+)
+
+func (s *set) entry(l *forge.Log, index int) string {
+	return s.file(fmt.Sprintf("data/entry/%d.leaf", index), l.Events[index].Leaf().Encode())
+}
+
+func receipts(s *set) {
+	l := busy()
+	receipt, good := l.Receipt(l.Events[4]), Result{Kind: verify.KindReceipt, Size: 12, Index: 4}
+	file := s.add("receipt/good", receipt).proves(good)
+	s.add("receipt/crlf", bytes.ReplaceAll(receipt, []byte("\n"), []byte("\r\n"))).proves(good)
+	young := newLog()
+	s.add("receipt/only-leaf", young.Receipt(young.Events[0])).proves(Result{Kind: verify.KindReceipt, Size: 1})
+	chip := fill(forge.NewLog(ecdsaKey, "salts"))
+	other := s.add("receipt/ecdsa", chip.Receipt(chip.Events[4])).under(s.ecdsaTrust()).proves(good)
+	s.reuse("receipt/other-key", other).fails(verify.Untrusted, "no key in the trust file")
+
+	lines := bytes.SplitAfter(receipt, []byte("\n"))
+	without := func(line int) []byte { return slices.Concat(slices.Concat(lines[:line], lines[line+1:])...) }
+	bare := s.add("receipt/no-extra", without(1)).fails(verify.Unreadable, "does not carry a Docket event")
+	s.reuse("receipt/with-its-entry", bare).with(Options{Entry: s.entry(l, 4)}).proves(good)
+	s.reuse("receipt/with-another-entry", file).with(Options{Entry: s.entry(l, 5)}).fails(verify.Tampered, "does not place its entry")
+
+	s.add("receipt/hash-left-out", without(3)).fails(verify.Tampered, "does not place its entry")
+	s.add("receipt/other-index", replace(receipt, "index 4", "index 5")).fails(verify.Tampered, "does not place its entry")
+	swapped := l.Events[4]
+	swapped.Envelope = l.Events[2].Envelope
+	s.add("receipt/other-envelope", l.Receipt(swapped)).fails(verify.Tampered, "not the one that its leaf names")
+	ahead := oneRun(func(r *forge.Run) {
+		r.ID = 9
+		r.Add(message)
+	})
+	s.add("receipt/later-run", ahead.Receipt(ahead.Events[2])).fails(verify.Tampered, "earlier in the log than its run")
+
+	s.add("receipt/cut", receipt[:len(receipt)/2]).fails(verify.Unreadable, "cut short")
+	s.add("receipt/stray-carriage-return", replace(receipt, "extra ", "extra \r")).fails(verify.Unreadable, "carriage return")
+	s.add("receipt/newer-version", replace(receipt, "@v1", "@v2")).fails(verify.Unreadable, "newer version")
+	grown := oneRun(func(r *forge.Run) {
+		r.Add(event.Custom{Name: "acme.review"})
+		r.Edited(message, func(e *forge.Envelope) { e.Type = "teleport" })
+	})
+	s.add("receipt/ignorable-type", grown.Receipt(grown.Events[2])).proves(Result{Kind: verify.KindReceipt, Size: 4, Index: 2, Ignored: 1})
+	s.add("receipt/critical-type", grown.Receipt(grown.Events[3])).fails(verify.Unreadable, `critical event type "teleport"`)
+	s.reuse("receipt/require-sealed", file).with(Options{RequireSealed: true}).fails(verify.Incomplete, "proves no whole run")
+}

@@ -1,0 +1,123 @@
+// Package cases writes the test vectors. Each file holds one family of cases,
+// and [Generate] lists the families. Expectations are written here, never
+// taken from the verifier.
+package cases
+
+import (
+	"bytes"
+	"encoding/json"
+	"path"
+
+	"github.com/docket-ledger/docket/testvectors/internal/forge"
+	"github.com/docket-ledger/docket/verify"
+)
+
+// Generate returns manifest.json and every file that it names, by path.
+func Generate() map[string][]byte {
+	s := &set{files: map[string][]byte{}}
+	s.defaultTrust = s.trust("log", logLine)
+	for _, family := range []func(*set){checkpoints, witnesses, receipts, forms, histories, erasures, omissions, forgeries, growth, framing, governed} {
+		family(s)
+	}
+	s.file("manifest.json", append(forge.Must(json.MarshalIndent(s.vectors, "", "  ")), '\n'))
+	return s.files
+}
+
+// Vector is one entry of the manifest.
+type Vector struct {
+	Name    string         `json:"name"`
+	File    string         `json:"file"`
+	Trust   string         `json:"trust,omitempty"`
+	Options Options        `json:"options,omitzero"`
+	Verdict verify.Verdict `json:"verdict"`
+	Reason  string         `json:"reason,omitempty"`
+	Result  *Result        `json:"result,omitempty"`
+}
+
+// Options are flags of docket-verify.
+type Options struct {
+	From           string         `json:"from,omitempty"`
+	Entry          string         `json:"entry,omitempty"`
+	AllowCompact   bool           `json:"allow_compact,omitempty"`
+	RequireAll     bool           `json:"require_all,omitempty"`
+	RequireSealed  bool           `json:"require_sealed,omitempty"`
+	RequireConduct verify.Conduct `json:"require_conduct,omitempty"`
+}
+
+// Result is what verified evidence must be reported to prove.
+type Result struct {
+	Kind      verify.Kind    `json:"kind"`
+	Size      uint64         `json:"size"`
+	Witnesses int            `json:"witnesses,omitempty"`
+	Index     uint64         `json:"index,omitempty"`
+	Scope     verify.Scope   `json:"scope,omitempty"`
+	Conduct   verify.Conduct `json:"conduct,omitempty"`
+	Runs      int            `json:"runs,omitempty"`
+	Open      int            `json:"open,omitempty"`
+	Events    uint64         `json:"events,omitempty"`
+	Withheld  uint64         `json:"withheld,omitempty"`
+	Erased    uint64         `json:"erased,omitempty"`
+	Ignored   uint64         `json:"ignored,omitempty"`
+}
+
+type set struct {
+	files        map[string][]byte
+	vectors      []*Vector
+	defaultTrust string
+}
+
+func (s *set) file(name string, content []byte) string {
+	if old, taken := s.files[name]; taken && !bytes.Equal(old, content) {
+		panic("two files are named " + name)
+	}
+	s.files[name] = content
+	return name
+}
+
+func (s *set) trust(name, text string) string { return s.file("data/trust/"+name+".txt", []byte(text)) }
+
+var extensions = map[string]string{"checkpoint": ".checkpoint", "receipt": ".tlog-proof", "capsule": ".capsule", "other": ".bin"}
+
+// add begins a vector, whose name begins with a folder, such as "receipt/good".
+func (s *set) add(name string, evidence []byte) *Vector {
+	return s.reuse(name, s.file("data/"+name+extensions[path.Dir(name)], evidence))
+}
+
+func (s *set) capsule(name string, c *forge.Capsule) *Vector {
+	return s.add("capsule/"+name, c.Bytes())
+}
+
+// reuse begins a vector over a file that is there already.
+func (s *set) reuse(name, file string) *Vector {
+	v := &Vector{Name: name, File: file, Trust: s.defaultTrust}
+	s.vectors = append(s.vectors, v)
+	return v
+}
+
+func (v *Vector) under(trust string) *Vector {
+	v.Trust = trust
+	return v
+}
+
+func (v *Vector) with(options Options) *Vector {
+	v.Options = options
+	return v
+}
+
+// fails ends a vector, and returns its file.
+func (v *Vector) fails(verdict verify.Verdict, reason string) string {
+	v.Verdict, v.Reason = verdict, reason
+	return v.File
+}
+
+// proves ends a vector, and returns its file. Unless result says otherwise, it is a capsule that is not judged.
+func (v *Vector) proves(result Result) string {
+	if result.Kind == "" {
+		result.Kind = verify.KindCapsule
+		if result.Conduct == "" {
+			result.Conduct = verify.NotJudged
+		}
+	}
+	v.Verdict, v.Result = verify.Verified, &result
+	return v.File
+}

@@ -1,0 +1,74 @@
+package forge
+
+import (
+	"crypto/sha256"
+	"math/rand/v2"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/merkle"
+	"github.com/docket-ledger/docket/verify"
+)
+
+var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Log is a log in memory. A case may rewrite Events before it asks for evidence.
+type Log struct {
+	Key    Key
+	Events []event.Event
+	// Ledger is run 0.
+	Ledger *Run
+	// Now is the time of the next event. Each event moves it on by a second.
+	Now    time.Time
+	random *rand.ChaCha8
+}
+
+// NewLog returns a log that holds its creation. Its origin is the key's name, and seed fixes its salts.
+func NewLog(key Key, seed string) *Log {
+	l := &Log{Key: key, Now: epoch, random: rand.NewChaCha8(sha256.Sum256([]byte(seed)))}
+	l.Ledger = &Run{Log: l}
+	l.Ledger.Add(event.LedgerCreated{Origin: key.Name, Keys: []string{key.Verifier}})
+	return l
+}
+
+// Size returns the number of leaves.
+func (l *Log) Size() uint64 { return uint64(len(l.Events)) }
+
+// Put appends any event to the log, and returns it with its index.
+func (l *Log) Put(e event.Event) event.Event {
+	e.Index = l.Size()
+	l.Events = append(l.Events, e)
+	return e
+}
+
+type tiles map[merkle.TileID][]merkle.Hash
+
+func (t tiles) ReadTile(id merkle.TileID) ([]merkle.Hash, error) { return t[id], nil }
+
+func treeOf(events []event.Event) merkle.Tree {
+	leaves := make([]merkle.Hash, len(events))
+	for i, e := range events {
+		leaves[i] = merkle.HashLeaf(e.Leaf().Encode())
+	}
+	edge, filled := merkle.Edge{}.Append(leaves...)
+	full := tiles{}
+	for _, tile := range filled {
+		full[tile.ID] = tile.Hashes
+	}
+	return edge.Tree(full)
+}
+
+// Text returns the unsigned checkpoint of the first size leaves.
+func (l *Log) Text(size uint64) string {
+	return verify.Checkpoint{Origin: l.Key.Name, Head: Must(treeOf(l.Events[:size]).Head())}.Text()
+}
+
+// Checkpoint returns the checkpoint of the whole log, signed by its key and by the witnesses.
+func (l *Log) Checkpoint(witnesses ...Key) []byte {
+	return Note(l.Text(l.Size()), append([]Key{l.Key}, witnesses...)...)
+}
+
+// Receipt returns the receipt of e with the inclusion proof of e.Index.
+func (l *Log) Receipt(e event.Event, witnesses ...Key) []byte {
+	return Must(verify.FormatReceipt(e, Must(treeOf(l.Events).ProveInclusion(e.Index)), l.Checkpoint(witnesses...)))
+}
