@@ -176,7 +176,8 @@ func TestADamagedTableIsNamedAndStallsNoWrite(t *testing.T) {
 	files := vfs.NewMem()
 	s := created(t, files)
 	check(t, grow(s, 1024))
-	check(t, s.db.Flush())
+	// Once all is compacted, no table is replaced behind the test's back.
+	check(t, s.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
 	tables, err := s.db.SSTables()
 	check(t, err)
 	damaged := 0
