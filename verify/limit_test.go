@@ -3,7 +3,9 @@ package verify
 import (
 	"bufio"
 	"bytes"
+	"crypto/ed25519"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -81,5 +83,17 @@ func TestSkipsCostNoMoreAfterManyRunsWereOpen(t *testing.T) {
 	}
 	if few, many := cost(1), slices.Min([]time.Duration{cost(200_000), cost(200_000)}); many > 10*few+time.Second {
 		t.Errorf("the skips take %v after many runs, and %v after one", many, few)
+	}
+}
+
+func TestTheLargestTrustFileIsReadInLinearTime(t *testing.T) {
+	var text []byte
+	keys := 0
+	for ; len(text) < MaxTextSize-100; keys++ {
+		text = fmt.Appendf(text, "log %s\n", must(FormatKey("a", ed25519.PublicKey(fmt.Appendf(nil, "%032d", keys)))))
+	}
+	start := time.Now()
+	if trust := trustOf(string(text)); len(trust.logs) != keys || time.Since(start) > 10*time.Second {
+		t.Errorf("read %d of %d keys in %v", len(trust.logs), keys, time.Since(start))
 	}
 }
