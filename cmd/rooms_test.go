@@ -1,0 +1,77 @@
+package cmd
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/docket-ledger/docket/"
+
+// rooms lists the other rooms that each may import. A folder belongs to the longest name that it begins with.
+var rooms = map[string][]string{
+	"event":       {},
+	"merkle":      {},
+	"projections": {"event"},
+	"verify":      {"event", "merkle", "projections"},
+	"signer":      {"verify"},
+	"ledger":      {"event", "merkle", "signer", "verify"},
+	"engine/gate": {"event", "merkle", "projections", "verify", "signer"},
+	"engine":      {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate"},
+	"testvectors": {"event", "merkle", "projections", "verify", "signer", "engine/gate"},
+	"internal":    {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
+	"examples":    {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
+	"cmd":         {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "internal"},
+}
+
+func roomOf(importPath string) (room string) {
+	for name := range rooms {
+		if strings.HasPrefix(importPath+"/", module+name+"/") && len(name) > len(room) {
+			room = name
+		}
+	}
+	return room
+}
+
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	list := exec.Command("go", append([]string{"list"}, args...)...)
+	list.Env = append(os.Environ(), "CGO_ENABLED=0")
+	out, err := list.Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list %v: %v", args, err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestRoomsImportOnlyWhatTheyMay(t *testing.T) {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../...") {
+		packages := strings.Fields(line)
+		room := roomOf(packages[0])
+		if room == "" {
+			t.Errorf("%s is in no room", packages[0])
+		}
+		for _, imported := range packages[1:] {
+			if other := roomOf(imported); other != "" && other != room && !slices.Contains(rooms[room], other) {
+				t.Errorf("%s imports %s", packages[0], imported)
+			}
+		}
+	}
+}
+
+func TestTheVerifierLinksNoStoreNetworkOrDevice(t *testing.T) {
+	for _, linked := range goList(t, "-deps", "./docket-verify") {
+		if linked == "net/http" || strings.Contains(linked, "pebble") || strings.Contains(linked, "tpm2/transport/") {
+			t.Errorf("docket-verify links %s", linked)
+		}
+	}
+}
+
+func TestTheRootModuleReplacesNothing(t *testing.T) {
+	content, err := os.ReadFile("../go.mod")
+	if err != nil || strings.Contains(string(content), "=>") {
+		t.Errorf("go.mod has a replace directive, or cannot be read: %v", err)
+	}
+}
