@@ -59,12 +59,13 @@ func (g *Governance) noteDispatch(call Call) {
 }
 
 // noteOutcome counts an attempt towards the run's failures and its tool's breaker.
-func (g *Governance) noteOutcome(call Call, succeeded bool) {
+func (r *Run) noteOutcome(call Call, succeeded bool) {
+	r.countOutcome(succeeded)
+	g := r.Governance
 	breaker, next := g.breaker(call.Tool), event.CircuitClosed
 	if succeeded {
-		g.ConsecutiveFailures, breaker.Failures = 0, 0
+		breaker.Failures = 0
 	} else {
-		g.ConsecutiveFailures++
 		breaker.Failures++
 		next = event.CircuitOpen
 	}

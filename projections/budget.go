@@ -36,7 +36,7 @@ func (r *Run) Spent(budget event.Cause, at time.Time) bool {
 	case event.OverToolCalls:
 		return g.Dispatches >= limits.ToolCalls
 	case event.OverFailures:
-		return g.ConsecutiveFailures >= max(limits.ConsecutiveFailures, 1)
+		return r.ConsecutiveFailures >= max(limits.ConsecutiveFailures, 1)
 	case event.OverTokens:
 		return r.Tokens >= limits.Tokens
 	case event.OverWallTime:
@@ -45,6 +45,32 @@ func (r *Run) Spent(budget event.Cause, at time.Time) bool {
 		return g.Overrun == event.Looping
 	}
 	return false
+}
+
+// WallTimeLeft returns how much of a governed run's wall time is left at that time.
+func (r *Run) WallTimeLeft(at time.Time) time.Duration {
+	limit := r.Governance.Charter.Budgets.WallMicros
+	return time.Duration(limit-min(limit, r.wallMicros(at))) * time.Microsecond
+}
+
+// Counters is what a run has used before a call, as a policy sees it.
+type Counters struct{ Steps, ToolCalls, ConsecutiveFailures, Tokens uint64 }
+
+// Counters returns the counters for a recorded call or, given 0, for one about to be proposed.
+func (r *Run) Counters(call uint64) Counters {
+	c := Counters{Steps: r.ToolCalls - min(call, 1), ConsecutiveFailures: r.ConsecutiveFailures, Tokens: r.Tokens}
+	if r.Governance == nil {
+		c.ToolCalls = c.Steps
+		return c
+	}
+	// Calls that are granted count as made, so that deciding many before dispatching any gains nothing.
+	c.ToolCalls = r.Governance.Dispatches
+	for _, other := range r.Calls {
+		if other.ID != call && other.Stage != Proposed && other.Attempts == 0 {
+			c.ToolCalls++
+		}
+	}
+	return c
 }
 
 // wallMicros returns the wall time that the run will have spent by then if no event comes first.

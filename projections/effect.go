@@ -79,7 +79,7 @@ func (r *Run) settle(e event.Event, body event.ToolResult) error {
 	if body.Status == event.StatusInferred || body.Status == event.StatusInvalid && r.writes(call) {
 		return violation("the result of call %d is recorded as %s, which does not say whether it had its effect", call.ID, body.Status)
 	}
-	r.Governance.noteOutcome(call, body.Status.Succeeded())
+	r.noteOutcome(call, body.Status.Succeeded())
 	switch {
 	case body.Status.Succeeded():
 		r.succeed(call, e.Seq)
@@ -113,7 +113,7 @@ func (r *Run) doubt(e event.Event, body event.Doubt) error {
 		return violation("doubt about call %d, which only reads", call.ID)
 	}
 	if call.Stage == Dispatched {
-		r.Governance.noteOutcome(call, false)
+		r.noteOutcome(call, false)
 		call.Stage, call.Doubted, call.Request = Doubtful, true, e.Hash
 		r.Calls[call.ID] = call
 	}

@@ -19,8 +19,7 @@ type Governance struct {
 	// Driver counts the times that the run was resumed.
 	Driver uint64 `json:"driver"`
 
-	Dispatches          uint64 `json:"dispatches"`
-	ConsecutiveFailures uint64 `json:"consecutive_failures"`
+	Dispatches uint64 `json:"dispatches"`
 	// WallMicros is the time spent up to the last event, without waiting for people.
 	WallMicros uint64 `json:"wall_micros"`
 	// Recent holds the fingerprints in the loop window, oldest first.

@@ -52,7 +52,7 @@ func (r *Run) rule(e event.Event, body event.Ruling) error {
 	case event.Cancel:
 		g.Ending = event.Cancelled
 	case event.Happened:
-		g.Reconciled, g.ConsecutiveFailures = true, 0
+		g.Reconciled, r.ConsecutiveFailures = true, 0
 		r.succeed(call, e.Seq)
 	case event.NotHappened:
 		g.Reconciled = true

@@ -38,10 +38,11 @@ type Run struct {
 	ToolCalls   uint64 `json:"tool_calls"`
 	ToolResults uint64 `json:"tool_results"`
 	// FailedResults and UnmatchedResults are among the ToolResults.
-	FailedResults    uint64 `json:"failed_results"`
-	UnmatchedResults uint64 `json:"unmatched_results"`
-	Unparsed         uint64 `json:"unparsed"`
-	Tokens           uint64 `json:"tokens"`
+	FailedResults       uint64 `json:"failed_results"`
+	UnmatchedResults    uint64 `json:"unmatched_results"`
+	ConsecutiveFailures uint64 `json:"consecutive_failures"`
+	Unparsed            uint64 `json:"unparsed"`
+	Tokens              uint64 `json:"tokens"`
 
 	// Calls holds the calls that are not finished, by id.
 	Calls map[uint64]Call  `json:"open_calls"`
@@ -157,6 +158,13 @@ func (r *Run) observe(e event.Event) {
 			r.UnmatchedResults++
 		}
 		delete(r.Calls, body.Call)
+		r.countOutcome(body.Status.Succeeded())
+	}
+}
+
+func (r *Run) countOutcome(succeeded bool) {
+	if r.ConsecutiveFailures++; succeeded {
+		r.ConsecutiveFailures = 0
 	}
 }
 

@@ -42,7 +42,7 @@ func State(state *projections.Run) string {
 	if g := state.Governance; g != nil {
 		limits := g.Charter.Budgets
 		row("budgets", "steps %s, tool calls %s, failures in a row %s, tokens %s", spent(state.ToolCalls, limits.Steps),
-			spent(g.Dispatches, limits.ToolCalls), spent(g.ConsecutiveFailures, limits.ConsecutiveFailures), spent(state.Tokens, limits.Tokens))
+			spent(g.Dispatches, limits.ToolCalls), spent(state.ConsecutiveFailures, limits.ConsecutiveFailures), spent(state.Tokens, limits.Tokens))
 	}
 	for _, id := range slices.Sorted(maps.Keys(state.Calls)) {
 		call := state.Calls[id]
