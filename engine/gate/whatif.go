@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/docket-ledger/docket/engine/internal/action"
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/projections"
+)
+
+// Reconsidered is what a policy would have decided for one recorded call.
+type Reconsidered struct {
+	Run, Seq uint64
+	Tool     string
+	// Outcome is empty if the call's payload is not at hand.
+	Decision
+}
+
+// Reconsider yields what the policy's rules would have decided for each call of
+// one run, observed or governed. The run is taken as it went: an answer here does
+// not change the counters of later calls, and budgets and approvers play no part.
+func (p *Policy) Reconsider(events iter.Seq2[event.Event, error]) iter.Seq2[Reconsidered, error] {
+	return func(yield func(Reconsidered, error) bool) {
+		var state projections.Run
+		for e, err := range events {
+			if err == nil {
+				if err = state.Apply(e); err != nil {
+					err = fmt.Errorf("run %d, event %d: %w", e.Run, e.Seq, err)
+				}
+			}
+			if err != nil {
+				yield(Reconsidered{}, err)
+				return
+			}
+			if call, ok := e.Body.(event.ToolCall); ok && !yield(p.reconsider(e, call, &state), nil) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Policy) reconsider(e event.Event, call event.ToolCall, state *projections.Run) Reconsidered {
+	r := Reconsidered{Run: e.Run, Seq: e.Seq, Tool: call.Tool}
+	if e.Payload.State != event.Present {
+		r.Reason = "not evaluated: the call's payload is " + string(e.Payload.State)
+		return r
+	}
+	a, err := action.Read(e.Payload.Bytes)
+	if err == nil {
+		r.Tool = a.Tool
+		tool, declared := p.Tool(a.Tool)
+		if !declared && state.Governance != nil && call.Tool != "" {
+			tool, _ = state.Governance.Charter.Tool(call.Tool)
+		}
+		r.Decision, err = p.Decide(context.Background(), NewRequest(call, tool, a.Arguments, state.Counters(e.Seq)))
+	}
+	if err != nil {
+		r.Outcome, r.Reason = event.Halt, err.Error()
+	}
+	return r
+}

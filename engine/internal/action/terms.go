@@ -1,0 +1,105 @@
+package action
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+// Terms is the details of a governed run's opening: what its charter holds only as digests.
+type Terms struct {
+	Agent     string `json:"agent"`
+	AgentSalt []byte `json:"agent_salt"`
+	Policy    string `json:"policy"`
+	// Scope binds arguments, by name, to one value each.
+	Scope map[string]json.RawMessage `json:"scope,omitempty"`
+}
+
+// ErrNoTerms marks an opening that does not disclose its terms.
+var ErrNoTerms = errors.New("the run's opening does not hold its policy")
+
+// ReadTerms returns the terms in a governed run's opening.
+func ReadTerms(opening event.Event) (Terms, error) {
+	var terms Terms
+	if json.Unmarshal(opening.Heading().Details, &terms) != nil || terms.Policy == "" {
+		return Terms{}, ErrNoTerms
+	}
+	if _, err := ParseJSON(opening.Payload.Bytes); err != nil {
+		return Terms{}, fmt.Errorf("the run's opening is ambiguous: %w", err)
+	}
+	if len(terms.AgentSalt) != len(event.Salt{}) {
+		return Terms{}, errors.New("the run's opening has no salt for its agent's name")
+	}
+	return terms, nil
+}
+
+// CommitAgent returns a charter's commitment to the agent's name.
+func (t Terms) CommitAgent() event.Hash {
+	return event.Commit(event.Salt(t.AgentSalt), []byte(t.Agent))
+}
+
+// Screen returns why an action is halted before any gate is asked, if it is.
+func (t Terms) Screen(a Action, charter *event.Charter) (event.Cause, string) {
+	tool, allowed := charter.Tool(a.Tool)
+	switch {
+	case !allowed:
+		return event.NotAllowed, fmt.Sprintf("the tool %.128q is not on the run's allow-list", a.Tool)
+	case a.Fault != nil:
+		return event.BadArguments, a.Fault.Error()
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Scope)) {
+		if !t.within(a, name, tool.Risk) {
+			return event.OutOfScope, fmt.Sprintf("the run is bound to %s = %s", name, t.Scope[name])
+		}
+	}
+	return "", ""
+}
+
+// within lets a read leave the argument out. A write without it could reach anything.
+func (t Terms) within(a Action, name string, risk event.Risk) bool {
+	bound, err := ParseJSON(t.Scope[name])
+	for key, value := range a.Parsed {
+		if fold(key) == fold(name) {
+			return err == nil && key == name && reflect.DeepEqual(value, bound)
+		}
+	}
+	return risk == event.Read
+}
+
+// Answer is a gate's answer, in the form that the gate's package and the engine share.
+type Answer struct {
+	Outcome   event.Outcome
+	Rule      string
+	Reason    string
+	Approvals uint64
+}
+
+// Decision returns the event that records a gate's answer or failure, and its reason in words.
+func Decision(answer Answer, failure error, charter *event.Charter) (event.Decision, string) {
+	d := event.Decision{Outcome: answer.Outcome}
+	if slices.Contains(charter.Rules, answer.Rule) {
+		d.Rule = answer.Rule
+	}
+	reason, needed := answer.Reason, max(answer.Approvals, 1)
+	if answer.Rule != "" {
+		reason = fmt.Sprintf("rule %s: %s", answer.Rule, reason)
+	}
+	switch {
+	case failure != nil:
+		d.Outcome, d.Cause, reason = event.Halt, event.GateError, "the gate failed: "+failure.Error()
+	case d.Outcome == event.Escalate && needed > charter.EligibleApprovers():
+		d.Outcome, d.Cause = event.Halt, event.NoApprover
+		reason += fmt.Sprintf("; that needs %d approvers and the run has %d: make a key with \"docket keygen FILE\", "+
+			"and add a name and the line in FILE.pub under \"approvers:\" in the policy", needed, charter.EligibleApprovers())
+	case d.Outcome == event.Escalate:
+		d.Approvals = needed
+	case d.Outcome != event.Allow && d.Outcome != event.Halt:
+		d.Outcome, d.Cause, reason = event.Halt, event.GateError, fmt.Sprintf("the gate answered %.40q, which is no outcome", answer.Outcome)
+	}
+	return d, reason
+}
