@@ -40,7 +40,8 @@ func someCharter() *Charter {
 // everyBody returns one body of each type, with n wherever a number goes.
 func everyBody(n uint64) []Body {
 	return []Body{
-		LedgerCreated{"origin", []string{"key"}}, LedgerRestarted{}, Erasure{n | 1, n / 2, n},
+		LedgerCreated{Origin: "origin", Keys: []string{"key"}, Succeeds: &Succession{LossRolledBack, "old", Hash{2}, "note", n | 1, n / 2}},
+		LedgerRestarted{}, Erasure{n | 1, n / 2, n}, Hold{n | 1}, HoldReleased{n | 1}, Retention{n},
 		RunOpened{Hash{1}, 1, Governed, n, someCharter()}, RunSealed{Failed, Crash, n, []uint64{n}}, Message{RoleUser},
 		ModelCall{"gpt-4o", n, n}, ToolCall{"a", n, Hash{byte(n)}, new(n % FullConfidence)}, ToolResult{n, StatusOK},
 		SourceRecord{}, Unparsed{}, FingerprintKey{}, RunResumed{}, Decision{n, Escalate, "r", 2, ""},
@@ -103,15 +104,27 @@ func TestValuesOutsideTheFormatAreNotEncoded(t *testing.T) {
 		change(c)
 		return RunOpened{Rules: 1, Mode: Governed, Charter: c}
 	}
+	succeeds := func(s Succession) Body { return LedgerCreated{Origin: "origin", Keys: []string{"key"}, Succeeds: &s} }
 	for _, body := range []Body{
+		Hold{}, HoldReleased{}, Retention{MaxInteger + 1}, succeeds(Succession{Loss: "words"}), succeeds(Succession{Loss: LossKey, Signed: 1}),
+		succeeds(Succession{Loss: LossKey, Checkpoint: "note", Signed: 1, Kept: 2}),
 		nil, &Message{RoleUser}, Message{"Ann"}, Custom{"message"}, Custom{"a. b"}, ToolCall{Tool: "free text"}, ModelCall{InputTokens: MaxInteger + 1},
-		LedgerCreated{"origin", []string{"\xff"}}, Erasure{}, Erasure{1, 2, 1}, RunOpened{Rules: 1, Mode: Governed}, Decision{Outcome: Escalate},
+		LedgerCreated{Origin: "origin", Keys: []string{"\xff"}}, Erasure{}, Erasure{1, 2, 1}, RunOpened{Rules: 1, Mode: Governed}, Decision{Outcome: Escalate},
 		Decision{Outcome: Allow, Cause: Crash}, Ruling{Act: Approve, Key: PersonKey("no key")}, RunSealed{End: Failed, Reason: "words"},
 		charter(func(c *Charter) { c.Approvers = append(c.Approvers, c.Approvers[0]) }), charter(func(c *Charter) { slices.Reverse(c.Tools) }),
 		charter(func(c *Charter) { c.GateKey = nil }), charter(func(c *Charter) { c.Budgets.LoopWindow = MaxLoopWindow + 1 }),
 	} {
 		if _, err := first(Draft{Body: body}); !errors.Is(err, ErrMalformed) {
 			t.Errorf("%+v: got %v", body, err)
+		}
+	}
+}
+
+func TestHoldsAndRetentionStandOnlyInRunZero(t *testing.T) {
+	for _, body := range []Body{Hold{1}, HoldReleased{1}, Retention{1}} {
+		own, other := Event{Index: 5, Seq: 1, Body: body}, Event{Run: 1, Index: 5, Seq: 1, Body: body}
+		if own.CheckPlace() != nil || !errors.Is(other.CheckPlace(), ErrBrokenChain) {
+			t.Errorf("%s: got %v in run 0 and %v in run 1", body.Type(), own.CheckPlace(), other.CheckPlace())
 		}
 	}
 }
