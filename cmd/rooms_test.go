@@ -12,18 +12,19 @@ const module = "github.com/docket-ledger/docket/"
 
 // rooms lists the other rooms that each may import. A folder belongs to the longest name that it begins with.
 var rooms = map[string][]string{
-	"event":       {},
-	"merkle":      {},
-	"projections": {"event"},
-	"verify":      {"event", "merkle", "projections"},
-	"signer":      {"verify"},
-	"ledger":      {"event", "merkle", "signer", "verify"},
-	"engine/gate": {"event", "merkle", "projections", "verify", "signer"},
-	"engine":      {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate"},
-	"testvectors": {"event", "merkle", "projections", "verify", "signer", "engine/gate"},
-	"internal":    {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
-	"examples":    {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
-	"cmd":         {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "internal"},
+	"event":           {},
+	"merkle":          {},
+	"projections":     {"event"},
+	"verify":          {"event", "merkle", "projections"},
+	"signer":          {"verify"},
+	"ledger":          {"event", "merkle", "signer", "verify"},
+	"engine/gate":     {"event", "merkle", "projections", "verify", "signer", "engine/internal"},
+	"engine/internal": {"event"},
+	"engine":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/internal"},
+	"testvectors":     {"event", "merkle", "projections", "verify", "signer", "engine/gate"},
+	"internal":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
+	"examples":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
+	"cmd":             {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "internal"},
 }
 
 func roomOf(importPath string) (room string) {

@@ -74,9 +74,21 @@ func (r *Run) Counters(call uint64) Counters {
 }
 
 // wallMicros returns the wall time that the run will have spent by then if no event comes first.
-func (r *Run) wallMicros(at time.Time) uint64 {
+func (r *Run) wallMicros(at time.Time) uint64 { return r.addWallTime(at, r.waitsForPerson()) }
+
+// wallMicrosUpTo counts the time before an agent's next move even if an earlier
+// call still waits, or one open request would stop the clock for good.
+func (r *Run) wallMicrosUpTo(e event.Event) uint64 {
+	switch e.Body.(type) {
+	case event.ToolCall, event.ModelCall:
+		return r.addWallTime(e.Time, r.Governance.Reconciled)
+	}
+	return r.wallMicros(e.Time)
+}
+
+func (r *Run) addWallTime(at time.Time, waited bool) uint64 {
 	passed := at.UnixMicro() - r.Time.UnixMicro()
-	if passed <= 0 || r.waitsForPerson() {
+	if passed <= 0 || waited {
 		return r.Governance.WallMicros
 	}
 	return r.Governance.WallMicros + uint64(passed)

@@ -58,11 +58,15 @@ func (r *Run) govern(e event.Event) error {
 	if _, isKey := e.Body.(event.FingerprintKey); isKey != (e.Seq == 1) || isKey && e.Payload.State == event.Absent {
 		return violation("event 1 of a governed run, and no other, must hold its fingerprint key")
 	}
-	wall := r.wallMicros(e.Time)
+	wall := r.wallMicrosUpTo(e)
 	var err error
 	switch body := e.Body.(type) {
 	case event.ToolCall:
 		err = r.propose(e, body)
+	case event.ModelCall:
+		if body.Model != "" {
+			err = violation("the envelope names the model %s, which the run does not declare", body.Model)
+		}
 	case event.Decision:
 		err = r.decide(e, body)
 	case event.Ruling:

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/testvectors/internal/cases"
 	"github.com/docket-ledger/docket/verify"
 )
@@ -19,7 +20,7 @@ var update = flag.Bool("update", false, "write the vectors anew")
 // optionsOf is the one place where a vector's options become the verifier's.
 func optionsOf(t *testing.T, o cases.Options) verify.Options {
 	return verify.Options{
-		From: read(t, o.From), Entry: read(t, o.Entry),
+		Judge: gate.NewJudge(), From: read(t, o.From), Entry: read(t, o.Entry),
 		AllowCompact: o.AllowCompact, RequireAll: o.RequireAll, RequireSealed: o.RequireSealed, RequireConduct: o.RequireConduct,
 	}
 }

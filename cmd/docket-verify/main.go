@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/verify"
@@ -96,7 +97,7 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 
 func (f *flags) verify(path string, evidence io.Reader) (*verify.Result, error) {
 	options := f.options
-	options.RequireConduct = verify.Conduct(f.conduct)
+	options.RequireConduct, options.Judge = verify.Conduct(f.conduct), gate.NewJudge()
 	var err error
 	if options.From, err = readOptional(f.from); err != nil {
 		return nil, err

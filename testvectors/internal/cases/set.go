@@ -16,7 +16,7 @@ import (
 func Generate() map[string][]byte {
 	s := &set{files: map[string][]byte{}}
 	s.defaultTrust = s.trust("log", logLine)
-	for _, family := range []func(*set){checkpoints, witnesses, receipts, forms, histories, erasures, omissions, forgeries, growth, framing, governed} {
+	for _, family := range []func(*set){checkpoints, witnesses, receipts, forms, histories, erasures, omissions, forgeries, growth, framing, governed, policies} {
 		family(s)
 	}
 	s.file("manifest.json", append(forge.Must(json.MarshalIndent(s.vectors, "", "  ")), '\n'))
