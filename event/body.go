@@ -31,7 +31,7 @@ func (c Custom) Type() string { return c.Name }
 func (c Custom) valid() bool  { return IsIdentifier(c.Name) && strings.Contains(c.Name, ".") }
 
 var vocabulary = typesByName(
-	LedgerCreated{}, LedgerRestarted{}, Erasure{}, Hold{}, HoldReleased{}, Retention{},
+	LedgerCreated{}, LedgerRestarted{}, Erasure{}, Hold{}, HoldReleased{}, Retention{}, KeyRotated{},
 	RunOpened{}, RunSealed{}, Message{}, ModelCall{}, ToolCall{}, ToolResult{}, SourceRecord{}, Unparsed{},
 	FingerprintKey{}, RunResumed{}, Decision{}, Ruling{}, RulingRefused{}, ApprovalExpired{},
 	Dispatch{}, Doubt{}, CallAbandoned{}, Breaker{},

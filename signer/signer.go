@@ -6,6 +6,7 @@
 package signer
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -16,6 +17,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/mod/sumdb/note"
 
@@ -88,16 +90,45 @@ func NewLog(origin string, key crypto.Signer) (*Log, error) {
 // Key returns the verifier key that a trust file pins.
 func (l *Log) Key() string { return l.key }
 
+// Attester is a log key that a TPM vouches for. Its attestation goes with each checkpoint.
+type Attester interface {
+	Attest(checkpointText []byte) (*verify.Attestation, error)
+}
+
 // Sign returns the checkpoint as a signed note. It checks its own signature, so that a faulty device releases nothing.
 func (l *Log) Sign(checkpoint verify.Checkpoint) ([]byte, error) {
-	signed, err := note.Sign(&note.Note{Text: checkpoint.Text()}, l.signer)
+	return l.SignWith(checkpoint, verify.Annex{})
+}
+
+// SignWith is Sign for a checkpoint that has an annex, or that further keys sign too.
+func (l *Log) SignWith(checkpoint verify.Checkpoint, annex verify.Annex, others ...*Log) ([]byte, error) {
+	signers := []note.Signer{l.signer}
+	for _, other := range others {
+		signers = append(signers, other.signer)
+	}
+	signed, err := note.Sign(&note.Note{Text: checkpoint.Text()}, signers...)
+	if attester, ok := l.signer.key.(Attester); ok && err == nil {
+		annex.Attestation, err = attester.Attest([]byte(checkpoint.Text()))
+	}
+	if err == nil {
+		signed, err = annex.Attach(signed)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("signing a checkpoint: %w", err)
 	}
-	if _, err := verify.OpenCheckpoint(signed, l.trust); err != nil {
+	if _, err := verify.Evidence(bytes.NewReader(signed), l.trust, verify.Options{}); err != nil {
 		return nil, fmt.Errorf("the log key made a checkpoint that does not verify: %w", err)
 	}
 	return signed, nil
+}
+
+// SignStatement signs something other than a checkpoint, such as a key rotation.
+func (l *Log) SignStatement(s interface{ Statement() []byte }) ([]byte, error) {
+	statement := s.Statement()
+	if utf8.Valid(statement) {
+		return nil, errors.New("a statement must not be text, which could pass for a checkpoint")
+	}
+	return l.signer.Sign(statement)
 }
 
 type noteSigner struct {

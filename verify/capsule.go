@@ -23,6 +23,7 @@ type walk struct {
 	skippedInRun              bool
 
 	ledger   event.Hash // of run 0's first envelope
+	keys     keyHistory
 	open     map[uint64]*runCheck
 	erased   []erasedSpan
 	erasures map[uint64][]event.Erasure
@@ -138,6 +139,9 @@ func (w *walk) readLeaf() (l shownLeaf, err error) {
 	if l.Leaf, err = event.DecodeLeaf(entry); err != nil {
 		return l, failure(Unreadable, "log index %d: %v", l.index, err)
 	}
+	if l.Run == event.LedgerRun && w.note.rotatesAt(l.index) {
+		w.keys.before = w.frontier.Head()
+	}
 	w.frontier.Append(merkle.HashLeaf(entry))
 	if l.envelope, l.hasEnvelope, err = w.sections.take(sectionEnvelope); err != nil || !l.hasEnvelope {
 		return l, err
@@ -198,6 +202,7 @@ func (w *walk) finish() error {
 		w.addf(Tampered, "the capsule's leaves and hashes do not lead to the signed root")
 	}
 	w.extends(w.past)
+	w.checkRotationsShown()
 	w.closeRuns()
 	w.checkErasures()
 	if !intact {

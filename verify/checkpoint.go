@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -37,6 +39,9 @@ type signedNote struct {
 	Checkpoint
 	text       string
 	signatures []signature
+	annex      Annex
+	// plain is the note without its annex.
+	plain string
 }
 
 type signature struct {
@@ -65,16 +70,35 @@ func parseNote(note string) (*signedNote, error) {
 	if !sizeOK || !rootOK {
 		return nil, failure(Unreadable, "the checkpoint's second and third lines are not a size and a base64 SHA-256 hash")
 	}
-	for line := range strings.Lines(note[split+2:]) {
+	return n, n.parseSignatures(note[split+2:])
+}
+
+func (n *signedNote) parseSignatures(lines string) error {
+	plain, count, annexed := []byte(n.text+"\n"), 0, false
+	for line := range strings.Lines(lines) {
+		count++
 		parsed, ok := parseSignature(strings.TrimSuffix(line, "\n"))
-		if !ok {
-			return nil, failure(Unreadable, "signature line %d of the checkpoint is malformed", len(n.signatures)+1)
-		}
-		if n.signatures = append(n.signatures, parsed); len(n.signatures) > maxSignatures {
-			return nil, failure(Unreadable, "the checkpoint is past the limit of %d signatures", maxSignatures)
+		switch {
+		case !ok:
+			return failure(Unreadable, "signature line %d of the checkpoint is malformed", count)
+		case count > maxSignatures:
+			return failure(Unreadable, "the checkpoint is past the limit of %d signatures", maxSignatures)
+		case !parsed.isAnnex():
+			n.signatures, plain = append(n.signatures, parsed), append(plain, line...)
+		case annexed:
+			return failure(Unreadable, "the checkpoint has two annexes")
+		default:
+			annexed = true
+			if err := n.annex.parse(parsed); err != nil {
+				return err
+			}
 		}
 	}
-	return n, nil
+	if len(n.signatures) == 0 {
+		return failure(Unreadable, "the checkpoint has an annex and no signature")
+	}
+	n.plain = string(plain)
+	return nil
 }
 
 func parseSignature(line string) (signature, bool) {
@@ -114,31 +138,6 @@ func (n *signedNote) signedBy(k key) (bool, error) {
 	return found, nil
 }
 
-// logKey returns the trusted key that signed the note for its origin.
-func (t *Trust) logKey(n *signedNote) (string, error) {
-	var problems faults
-	var signer, otherOrigin string
-	for _, log := range t.logs {
-		signed, err := n.signedBy(log.key)
-		problems.add(err)
-		switch {
-		case !signed || err != nil:
-		case log.origin != n.Origin:
-			otherOrigin = log.origin
-		case signer == "":
-			signer = log.String()
-		}
-	}
-	switch {
-	case signer != "" || problems.worst != nil:
-		return signer, problems.err()
-	case otherOrigin != "":
-		return "", failure(Untrusted, "the checkpoint is of the log %.256q, and its key is trusted for %.256q", n.Origin, otherOrigin)
-	}
-	first := n.signatures[0]
-	return "", failure(Untrusted, "no key in the trust file signed the checkpoint; it claims a signature of %.256s+%08x", first.name, first.keyID)
-}
-
 // cosigners returns the trusted witnesses that cosigned the note, if they make the quorum.
 func (t *Trust) cosigners(n *signedNote) ([]string, error) {
 	var problems faults
@@ -157,22 +156,28 @@ func (t *Trust) cosigners(n *signedNote) ([]string, error) {
 	return names, problems.err()
 }
 
-// OpenCheckpoint returns what a checkpoint says, if a trusted log signed it. It
-// asks for no witnesses, and so suits a checkpoint that the caller kept earlier.
+// OpenCheckpoint returns what a checkpoint says, if a trusted log key or its successor signed it. It
+// asks for no witnesses or timestamps, and so suits a checkpoint that the caller kept earlier.
 func OpenCheckpoint(note []byte, trust *Trust) (Checkpoint, error) {
-	text, err := readText(strings.NewReader(string(note)), "the checkpoint")
-	if err != nil {
-		return Checkpoint{}, err
-	}
-	n, err := parseNote(text)
-	if err != nil {
-		return Checkpoint{}, err
-	}
-	if trust == nil {
-		return Checkpoint{}, errNoTrust
-	}
-	if _, err := trust.logKey(n); err != nil {
+	n, by, err := openNote(note, trust)
+	if err = cmp.Or(err, by.revocation); err != nil {
 		return Checkpoint{}, err
 	}
 	return n.Checkpoint, nil
+}
+
+func openNote(note []byte, trust *Trust) (*signedNote, signatory, error) {
+	text, err := readText(bytes.NewReader(note), "the checkpoint")
+	if err != nil {
+		return nil, signatory{}, err
+	}
+	n, err := parseNote(text)
+	if err != nil {
+		return nil, signatory{}, err
+	}
+	if trust == nil {
+		return nil, signatory{}, errNoTrust
+	}
+	by, err := trust.signatory(n)
+	return n, by, err
 }

@@ -36,6 +36,11 @@ func FormatKey(name string, public crypto.PublicKey) (string, error) {
 	if strings.ContainsFunc(name, func(r rune) bool { return r == '+' || unicode.IsSpace(r) }) {
 		return "", fmt.Errorf("the name %q holds a space or a plus sign", name)
 	}
+	for _, reserved := range []string{annexFamily, capsuleFamily, receiptFamily, coseStart} {
+		if strings.HasPrefix(name, reserved) {
+			return "", fmt.Errorf("names that begin with %q are reserved", reserved)
+		}
+	}
 	switch public := public.(type) {
 	case ed25519.PublicKey:
 		return note.NewEd25519VerifierKey(name, public)
@@ -58,6 +63,7 @@ type key struct {
 	note.Verifier
 	// material is the public key without its type, to tell one key under two names.
 	material string
+	kind     byte
 }
 
 func parseKey(text string, types ...byte) (key, error) {
@@ -76,8 +82,20 @@ func parseKey(text string, types ...byte) (key, error) {
 	if err != nil || fmt.Sprintf("%08x", verifier.KeyHash()) != parts[1] {
 		return key{}, errors.New("the key is damaged: its name, id and content do not agree")
 	}
-	return key{Verifier: verifier, material: string(raw[1:])}, nil
+	return key{Verifier: verifier, material: string(raw[1:]), kind: raw[0]}, nil
 }
+
+func parseLogKey(text string) (key, error) { return parseKey(text, keyEd25519, keyECDSA) }
+
+// public returns a log key in the form of package crypto.
+func (k key) public() (crypto.PublicKey, error) {
+	if k.kind == keyEd25519 {
+		return ed25519.PublicKey(k.material), nil
+	}
+	return x509.ParsePKIXPublicKey([]byte(k.material))
+}
+
+func (k key) same(other key) bool { return k.material == other.material }
 
 func (k key) signs(line signature) bool { return k.Name() == line.name && k.KeyHash() == line.keyID }
 

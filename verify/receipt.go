@@ -22,15 +22,35 @@ type receiptExtra struct {
 
 // FormatReceipt returns the receipt of an event, given its inclusion proof under the signed checkpoint.
 func FormatReceipt(e event.Event, path []merkle.Hash, checkpoint []byte) ([]byte, error) {
-	extra, err := event.MarshalCBOR(receiptExtra{Leaf: e.Leaf().Encode(), Envelope: e.Envelope})
+	extra, err := extraOf(e)
 	if err != nil {
 		return nil, err
 	}
 	receipt := fmt.Appendf(nil, "%s\nextra %s\nindex %d\n", receiptHeader, strictBase64.EncodeToString(extra), e.Index)
+	return appendProof(receipt, path, checkpoint), nil
+}
+
+func extraOf(e event.Event) ([]byte, error) {
+	return event.MarshalCBOR(receiptExtra{Leaf: e.Leaf().Encode(), Envelope: e.Envelope})
+}
+
+// appendProof ends a text with the hashes of a proof, an empty line and the checkpoint that they lead to.
+func appendProof(text []byte, path []merkle.Hash, checkpoint []byte) []byte {
 	for _, hash := range path {
-		receipt = append(strictBase64.AppendEncode(receipt, hash[:]), '\n')
+		text = append(strictBase64.AppendEncode(text, hash[:]), '\n')
 	}
-	return append(append(receipt, '\n'), checkpoint...), nil
+	return append(append(text, '\n'), checkpoint...)
+}
+
+func parsePath(lines []string) (path []merkle.Hash, ok bool) {
+	for _, line := range lines {
+		hash, ok := parseHash(line)
+		if !ok || len(path) == maxPathLength {
+			return nil, false
+		}
+		path = append(path, hash)
+	}
+	return path, true
 }
 
 type proofFile struct {
@@ -67,12 +87,8 @@ func parseProofFile(text string) (*proofFile, error) {
 	if p.index, ok = parseDecimal(number); !ok || !labelled {
 		return nil, failure(Unreadable, "the receipt has no index line")
 	}
-	for _, line := range lines[1:] {
-		hash, ok := parseHash(line)
-		if !ok || len(p.path) == maxPathLength {
-			return nil, failure(Unreadable, "the receipt's proof is not a list of up to %d base64 hashes", maxPathLength)
-		}
-		p.path = append(p.path, hash)
+	if p.path, ok = parsePath(lines[1:]); !ok {
+		return nil, failure(Unreadable, "the receipt's proof is not a list of up to %d base64 hashes", maxPathLength)
 	}
 	return p, nil
 }
@@ -82,6 +98,10 @@ func (v *verifier) receipt(text string) error {
 	if err != nil {
 		return err
 	}
+	return v.inclusion(p)
+}
+
+func (v *verifier) inclusion(p *proofFile) (err error) {
 	if err := v.checkpoint(p.checkpoint); err != nil {
 		return err
 	}

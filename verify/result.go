@@ -69,8 +69,18 @@ type RunJudge interface {
 type Result struct {
 	Kind Kind
 	Checkpoint
-	// Key is the name and id of the trusted key that signed the checkpoint.
-	Key string
+	// Key is the name and id of the key that signed the checkpoint. Pinned is that of the
+	// trust file's key: the same, or the one from which the log was handed down to it.
+	Key, Pinned string
+	// Revoked says that the trust file has revoked Key or the key that vouched for it, so that all rests on Anchor.
+	Revoked bool
+	// Anchor is the trusted checkpoint that this one was shown to be a prefix of, if any.
+	Anchor *Checkpoint
+	// Custody says where Key is kept. Unless that is [Software], TPM has the details.
+	Custody Custody
+	TPM     *TPM
+	// Timestamp is the earliest from a pinned authority, if the trust file pins one.
+	Timestamp *Timestamp
 	// Witnesses are the trusted witnesses that cosigned it.
 	Witnesses []string
 	// Extends is the earlier checkpoint that this one was shown to extend, if any.
@@ -79,6 +89,9 @@ type Result struct {
 	// Index is the log index that a receipt proves, and Event the event there if it is Docket's.
 	Index uint64
 	Event *event.Event
+
+	// Succeeds is what a capsule's ledger says of an earlier one that it took over from, if any.
+	Succeeds *event.Succession
 
 	Scope Scope
 	// Begin and End bound the indexes of a capsule of ScopeRange. End is exclusive.

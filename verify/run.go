@@ -109,7 +109,7 @@ func (w *walk) payload(run *runCheck, e *event.Event, l shownLeaf) {
 func (w *walk) bindToLedger(e event.Event) {
 	switch body := e.Body.(type) {
 	case event.LedgerCreated:
-		w.ledger = e.Hash
+		w.ledger, w.keys.first, w.result.Succeeds = e.Hash, body.Keys[0], body.Succeeds
 		if body.Origin != w.result.Origin {
 			w.failAt(Tampered, e.Run, e.Seq, "the ledger was created under another origin than its checkpoint's")
 		}
@@ -122,6 +122,8 @@ func (w *walk) bindToLedger(e event.Event) {
 		if body.Charter != nil {
 			w.add(w.trust.checkCharter(e.Run, body.Charter))
 		}
+	case event.KeyRotated:
+		w.rotation(e, body)
 	case event.Erasure:
 		w.noteErasure(body)
 	}

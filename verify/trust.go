@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,10 @@ type Trust struct {
 	quorum    string
 	policies  []event.Hash
 	approvers []event.PersonKey
+
+	revoked                  []key
+	tpmRoots, timestampRoots []*x509.Certificate
+	activations              []activation
 }
 
 type trustedLog struct {
@@ -57,6 +62,8 @@ func ParseTrust(r io.Reader) (*Trust, error) {
 		return nil, failure(Untrusted, "the trust file has no log line, so it trusts no key")
 	case len(p.witnesses) > 0 && p.quorum == "":
 		return nil, failure(Untrusted, "the trust file lists witnesses and has no quorum line; add \"quorum NAME\" or \"quorum none\"")
+	case len(p.activations) > 0 && len(p.tpmRoots) == 0:
+		return nil, failure(Untrusted, "the trust file has a tpm-activated line and no tpm-root line")
 	}
 	return &p.Trust, nil
 }
@@ -111,15 +118,23 @@ func (p *trustParser) line(line string) error {
 		key, err := event.ParsePersonKey(rest)
 		p.approvers = append(p.approvers, key)
 		return err
+	case "revoked":
+		return p.revoke(args)
+	case "tpm-root":
+		return addRoot(&p.tpmRoots, args)
+	case "tpm-activated":
+		return p.activated(args)
+	case "timestamp-root":
+		return addRoot(&p.timestampRoots, args)
 	}
-	return fmt.Errorf("expected log, origin, witness, group, quorum, policy or approver, not %.40q", keyword)
+	return fmt.Errorf("expected log, origin, revoked, witness, group, quorum, policy, approver, tpm-root, tpm-activated or timestamp-root, not %.40q", keyword)
 }
 
 func (p *trustParser) log(args []string) error {
 	if len(args) < 1 || len(args) > 2 {
 		return errors.New("expected \"log KEY [URL]\"")
 	}
-	key, err := parseKey(args[0], keyEd25519, keyECDSA)
+	key, err := parseLogKey(args[0])
 	if err != nil {
 		return err
 	}

@@ -5,9 +5,10 @@
 // runs: that they are intact, that no event of theirs was left out, and how they
 // conducted themselves. [Evidence] takes any of them.
 //
-// Trust comes from a trust file alone; a key inside the evidence counts for
-// nothing. A [Result] is returned only when every check has passed, and holds
-// only values that were authenticated. SPEC.md lists the checks.
+// Trust comes from a trust file alone; a key inside the evidence counts only if
+// a trusted key handed the log over to it. A [Result] is returned only when every
+// check has passed, and holds only values that were authenticated.
+// SPEC.md lists the checks.
 package verify
 
 import (
@@ -22,6 +23,10 @@ import (
 type Options struct {
 	// From is a checkpoint, kept from earlier, that the evidence must extend.
 	From []byte
+	// Anchor shows that evidence under a revoked key is a prefix of a trusted checkpoint. See [FormatAnchor].
+	Anchor []byte
+	// RequireKey demands at least this custody of the key that signed the checkpoint.
+	RequireKey Custody
 	// AllowCompact accepts a capsule that cannot exclude a second version of its runs.
 	AllowCompact bool
 	// RequireAll demands a capsule that proves that no run is missing.
@@ -45,6 +50,9 @@ var errNoTrust = failure(Untrusted, "there is no trust file, so no key is truste
 func Evidence(r io.Reader, trust *Trust, options Options) (*Result, error) {
 	if options.RequireConduct != "" && options.RequireConduct.rank() < 0 {
 		return nil, failure(Unreadable, "%.40q is not a level of conduct", options.RequireConduct)
+	}
+	if options.RequireKey != "" && options.RequireKey.rank() < 0 {
+		return nil, failure(Unreadable, "%.40q is not a level of key custody", options.RequireKey)
 	}
 	v := &verifier{trust: trust, options: options}
 	if trust == nil {
@@ -72,15 +80,20 @@ type verifier struct {
 	options Options
 	from    *Checkpoint
 	result  Result
+
+	// fromRevocation is why the earlier checkpoint counts only as a prefix of the evidence's.
+	fromRevocation error
+	note           *signedNote
+	signer         signatory
 }
 
 func (v *verifier) openFrom() {
-	from, err := OpenCheckpoint(v.options.From, v.trust)
+	from, by, err := openNote(v.options.From, v.trust)
 	if err != nil {
 		v.addf(VerdictOf(err), "the earlier checkpoint: %s", asFailure(err).Reason)
 		return
 	}
-	v.from = &from
+	v.from, v.fromRevocation = &from.Checkpoint, by.revocation
 }
 
 func (v *verifier) read(r *bufio.Reader) error {
@@ -92,6 +105,8 @@ func (v *verifier) read(r *bufio.Reader) error {
 		return failure(Unreadable, "the evidence is empty")
 	case bytes.Equal(start, []byte(capsuleFamily)):
 		return v.capsule(r)
+	case bytes.HasPrefix(start, []byte(coseStart)):
+		return v.coseReceipt(r)
 	}
 	text, err := readText(r, "the evidence, which is not a capsule,")
 	switch {
@@ -116,11 +131,22 @@ func (v *verifier) checkpoint(note string) error {
 	if err != nil {
 		return err
 	}
-	v.result.Checkpoint = n.Checkpoint
-	v.result.Key, err = v.trust.logKey(n)
+	v.note, v.result.Checkpoint = n, n.Checkpoint
+	if v.signer, err = v.trust.signatory(n); err == nil {
+		v.result.Key, v.result.Pinned = v.signer.String(), v.signer.pinned
+		v.result.Custody, v.result.TPM, err = v.trust.custody(n, v.signer.key)
+	}
 	v.add(err)
 	v.result.Witnesses, err = v.trust.cosigners(n)
 	v.add(err)
+	v.result.Timestamp, err = v.trust.timestamp(n)
+	v.add(err)
+	v.result.Revoked = v.signer.revocation != nil
+	if v.options.Anchor != nil {
+		v.checkAnchor()
+	} else if v.result.Revoked {
+		v.addf(Untrusted, "%s; its evidence counts only with an anchor for size %d", asFailure(v.signer.revocation).Reason, n.Size)
+	}
 	return nil
 }
 
@@ -135,6 +161,8 @@ func (v *verifier) extends(past *Checkpoint) {
 		past = &now
 	}
 	switch {
+	case v.fromRevocation != nil && (past == nil || past.Head != v.from.Head):
+		v.addf(Untrusted, "the earlier checkpoint: %s", asFailure(v.fromRevocation).Reason)
 	case now.Origin != v.from.Origin:
 		v.addf(Untrusted, "the evidence is of the log %.256q, and the earlier checkpoint of %.256q", now.Origin, v.from.Origin)
 	case now.Size < v.from.Size:
@@ -155,6 +183,9 @@ func (v *verifier) checkDemands() {
 	}
 	if result.Kind != KindReceipt && demands.Entry != nil {
 		v.addf(Incomplete, "a %s does not prove the entry that was given; that takes a tlog-proof file", result.Kind)
+	}
+	if result.Custody.rank() < demands.RequireKey.rank() {
+		v.addf(Incomplete, "the custody of the log key is %s, and %s was required", result.Custody, demands.RequireKey)
 	}
 	if demands.RequireAll && result.Scope != ScopeAll {
 		v.addf(Incomplete, "the capsule does not cover the whole log, so runs may be missing")

@@ -1,0 +1,89 @@
+package verify
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/merkle"
+)
+
+// lineage returns the keys that the note's rotations name, oldest first. If they
+// can be read, they are returned even with an error, since a stranger's are not called tampered.
+func (n *signedNote) lineage() ([]key, error) {
+	rotations := n.annex.Rotations
+	texts := []string{rotations[0].Old}
+	for _, rotation := range rotations {
+		texts = append(texts, rotation.New)
+	}
+	keys := make([]key, len(texts))
+	for i, text := range texts {
+		var err error
+		if keys[i], err = parseLogKey(text); err != nil {
+			return nil, failure(Unreadable, "a key in the checkpoint's rotations: %v", err)
+		}
+	}
+	for i := range rotations {
+		if err := n.checkRotation(i, keys); err != nil {
+			return keys, failure(Tampered, "key rotation %d of the checkpoint %v", i+1, err)
+		}
+	}
+	return keys, nil
+}
+
+func (n *signedNote) checkRotation(i int, keys []key) error {
+	rotations := n.annex.Rotations
+	r, old, next := rotations[i], keys[i], keys[i+1]
+	switch {
+	case r.Origin != n.Origin || r.Ledger != rotations[0].Ledger:
+		return errors.New("is of another ledger")
+	case i > 0 && (r.Old != rotations[i-1].New || r.Size <= rotations[i-1].Size):
+		return errors.New("does not follow the one before it")
+	case r.Size == 0 || r.Size >= n.Size:
+		return errors.New("is not within the log that was signed")
+	case slices.ContainsFunc(keys[:i+1], next.same):
+		return errors.New("returns to a retired key")
+	case r.Lost && len(r.OldSignature) > 0, !r.Lost && !old.Verify(r.Statement(), r.OldSignature):
+		return errors.New("is not signed by the old key")
+	case !next.Verify(r.Statement(), r.NewSignature):
+		return errors.New("is not signed by the new key")
+	}
+	return nil
+}
+
+func (n *signedNote) rotatesAt(index uint64) bool {
+	return slices.ContainsFunc(n.annex.Rotations, func(r event.KeyRotated) bool { return r.Size == index })
+}
+
+// keyHistory is what a capsule has shown of the ledger's keys so far.
+type keyHistory struct {
+	first string // the key that the ledger was created with
+	shown int
+	// before is the tree that precedes the latest leaf at which the checkpoint says that a rotation stands.
+	before merkle.Head
+}
+
+// rotation holds an event of run 0 against the rotation that came with the checkpoint.
+func (w *walk) rotation(e event.Event, r event.KeyRotated) {
+	carried := w.note.annex.Rotations
+	at := slices.IndexFunc(carried, func(c event.KeyRotated) bool { return reflect.DeepEqual(c, r) })
+	switch {
+	case at < 0:
+		w.failAt(Untrusted, e.Run, e.Seq, "it retires a key, and the checkpoint does not carry this rotation")
+	case w.ledger == event.Hash{}:
+		w.failAt(Incomplete, event.LedgerRun, 0, "the ledger's creation is missing from the capsule")
+	case r.Ledger != w.ledger || at == 0 && r.Old != w.keys.first:
+		w.failAt(Tampered, e.Run, e.Seq, "the key rotation is of another ledger, or does not begin with this one's first key")
+	case r.Size != e.Index || w.keys.before != merkle.Head{Size: r.Size, Root: merkle.Hash(r.Root)}:
+		w.failAt(Tampered, e.Run, e.Seq, "the log before it is not the one that was handed over: there are two histories")
+	default:
+		w.keys.shown++
+	}
+}
+
+func (w *walk) checkRotationsShown() {
+	if carried := len(w.note.annex.Rotations); w.keys.shown < carried {
+		w.addf(Incomplete, "run 0: the capsule shows %d of the checkpoint's %d key rotations", w.keys.shown, carried)
+	}
+}
