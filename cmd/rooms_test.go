@@ -22,7 +22,7 @@ var rooms = map[string][]string{
 	"engine/internal": {"event"},
 	"engine":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/internal"},
 	"testvectors":     {"event", "merkle", "projections", "verify", "signer", "engine/gate"},
-	"internal":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
+	"internal":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "examples"},
 	"examples":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
 	"cmd":             {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "internal"},
 }

@@ -8,13 +8,14 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
 func TestMain(m *testing.M) { os.Exit(withPrograms(m)) }
 
-// withPrograms runs the tests with both programs, built as they are shipped, on the PATH.
+// withPrograms runs the tests with both programs and the example, built as they are shipped, on the PATH.
 func withPrograms(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "docket-programs-")
 	if err != nil {
@@ -22,7 +23,7 @@ func withPrograms(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(dir)
-	build := exec.Command("go", "build", "-o", dir, "./docket", "./docket-verify")
+	build := exec.Command("go", "build", "-o", dir, "./docket", "./docket-verify", "../examples/tickets")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		fmt.Printf("%s%v\n", out, err)
@@ -43,12 +44,13 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
-			if name != "corpus" {
+			variable, known := map[string]string{"corpus": "DOCKET_CORPUS", "ci": "CI"}[name]
+			if !known {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
-			return os.Getenv("DOCKET_CORPUS") != "", nil
+			return os.Getenv(variable) != "", nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "replace": replace, "copytree": copyTree},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "replace": replace, "copytree": copyTree, "await": await},
 	})
 }
 
@@ -78,4 +80,14 @@ func replace(ts *testscript.TestScript, _ bool, args []string) {
 // copytree FROM TO copies a folder.
 func copyTree(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
+}
+
+// await FILE waits for a background program to create a file.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(ts.MkAbs(args[0])); err == nil {
+			return
+		}
+	}
+	ts.Fatalf("%s did not appear", args[0])
 }

@@ -12,7 +12,8 @@ func (r *Run) Grant(call Call) event.Grant {
 	}
 }
 
-func (r *Run) writes(call Call) bool {
+// Writes reports whether an open call of a governed run is of a tool that changes the world.
+func (r *Run) Writes(call Call) bool {
 	tool, _ := r.Governance.Charter.Tool(call.Tool)
 	return tool.Risk == event.Write
 }
@@ -76,7 +77,7 @@ func (r *Run) settle(e event.Event, body event.ToolResult) error {
 	if err != nil {
 		return err
 	}
-	if body.Status == event.StatusInferred || body.Status == event.StatusInvalid && r.writes(call) {
+	if body.Status == event.StatusInferred || body.Status == event.StatusInvalid && r.Writes(call) {
 		return violation("the result of call %d is recorded as %s, which does not say whether it had its effect", call.ID, body.Status)
 	}
 	r.noteOutcome(call, body.Status.Succeeded())
@@ -98,7 +99,7 @@ func (r *Run) settle(e event.Event, body event.ToolResult) error {
 func (r *Run) succeed(call Call, evidence uint64) {
 	g := r.Governance
 	g.LastSuccess = evidence
-	if r.writes(call) {
+	if r.Writes(call) {
 		g.LastEffect = evidence
 	}
 	delete(r.Calls, call.ID)
@@ -109,7 +110,7 @@ func (r *Run) doubt(e event.Event, body event.Doubt) error {
 	if err != nil {
 		return err
 	}
-	if !r.writes(call) {
+	if !r.Writes(call) {
 		return violation("doubt about call %d, which only reads", call.ID)
 	}
 	if call.Stage == Dispatched {

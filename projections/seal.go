@@ -11,7 +11,7 @@ import (
 func (r *Run) Unsettled() []uint64 {
 	var ids []uint64
 	for id, call := range r.Calls {
-		if call.Stage == Doubtful || call.Stage == Dispatched && r.writes(call) {
+		if call.Stage == Doubtful || call.Stage == Dispatched && r.Writes(call) {
 			ids = append(ids, id)
 		}
 	}

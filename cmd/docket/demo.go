@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -12,9 +14,17 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	var folder string
+	var folder, crashIn string
 	command := a.command("demo", "See the whole job in one command, on a ledger of its own", 0, 0, func([]string) error {
+		if crashIn != "" {
+			return demo.Crash(a.ctx, crashIn)
+		}
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
 		d := &demo.Demo{Out: a.out, Width: terminalWidth()}
+		d.Child = func(dir string) *exec.Cmd { return exec.CommandContext(a.ctx, self, "demo", "--crash-in", dir) }
 		if a.json {
 			d.Out = io.Discard
 		}
@@ -29,5 +39,7 @@ func (a *app) demoCommand() *cobra.Command {
 		return a.result(map[string]string{"trust": trust, "capsule": capsule}, text)
 	})
 	command.Flags().StringVar(&folder, "out", "", "leave trust.txt and demo.capsule in this `FOLDER`")
+	command.Flags().StringVar(&crashIn, "crash-in", "", "be the demo's process that is killed")
+	command.Flag("crash-in").Hidden = true
 	return command
 }

@@ -57,6 +57,8 @@ func (a *app) root() *cobra.Command {
 		a.demoCommand(), a.initCommand(), a.trustCommand(), a.importCommand(),
 		a.runsCommand(), a.showCommand(), a.replayCommand(),
 		a.checkpointCommand(), a.receiptCommand(), a.exportCommand(),
+		a.policyCommand(), a.keygenCommand(), a.pendingCommand(),
+		a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.cancelCommand(),
 	)
 	return root
 }
@@ -65,9 +67,9 @@ func (a *app) root() *cobra.Command {
 func (a *app) command(use, short string, least, most int, action func(args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) < least || most >= 0 && len(args) > most {
-				return usage("expected: docket %s", use)
+				return usage("expected: %s %s", command.Parent().CommandPath(), use)
 			}
 			if a.dir == "" {
 				return usage("--dir is empty")

@@ -45,6 +45,16 @@ func (a *app) reading(use func(*ledger.Ledger) error) error {
 	})
 }
 
+func (a *app) readingRun(ref string, use func(*ledger.Ledger, uint64) error) error {
+	return a.reading(func(l *ledger.Ledger) error {
+		run, err := findRun(l, ref)
+		if err != nil {
+			return err
+		}
+		return use(l, run)
+	})
+}
+
 // proving opens the ledger under a checkpoint that covers the log. It needs the key only if the last writer left none.
 func (a *app) proving(use func(*ledger.Ledger) error) error {
 	mustSign := false

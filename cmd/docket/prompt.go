@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -66,4 +69,22 @@ func (a *app) ask(prompt string, read func() ([]byte, error)) ([]byte, error) {
 	case <-a.ctx.Done():
 		return nil, a.ctx.Err()
 	}
+}
+
+// confirm shows what is about to be done and, unless yes, asks.
+func (a *app) confirm(subject, question string, yes bool) error {
+	if fmt.Fprint(os.Stderr, subject); yes {
+		return nil
+	}
+	answer, err := a.ask(question+" [y/N] ", func() ([]byte, error) { return bufio.NewReader(os.Stdin).ReadSlice('\n') })
+	if !isTerminal(os.Stdin) || err != nil {
+		fmt.Fprintln(os.Stderr)
+	}
+	switch answer := strings.ToLower(strings.TrimSpace(string(answer))); {
+	case answer == "y" || answer == "yes":
+		return nil
+	case answer == "" && errors.Is(err, io.EOF):
+		return hinted{errors.New("there was no answer, so nothing was recorded"), "--yes skips the question"}
+	}
+	return errors.New("nothing was recorded")
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/internal/timeline"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
@@ -12,13 +13,25 @@ import (
 
 func (a *app) replayCommand() *cobra.Command {
 	var at uint64
+	var policyFile string
 	var command *cobra.Command
 	command = a.command("replay [RUN...]", "Rebuild the state of runs from the log", 0, -1, func(refs []string) error {
-		return a.reading(func(l *ledger.Ledger) error {
+		var policy *gate.Policy
+		if command.Flag("policy").Changed {
+			var err error
+			if policy, err = gate.Load(policyFile); err != nil {
+				return err
+			}
+		}
+		whatIf := tally{}
+		err := a.reading(func(l *ledger.Ledger) error {
 			return a.eachRun(l, refs, func(run uint64) error {
-				events := l.Events(run, ledger.Read{SkipPayloads: true})
+				events := l.Events(run, ledger.Read{SkipPayloads: policy == nil})
 				if command.Flag("at").Changed {
 					events = projections.Until(at, events)
+				}
+				if policy != nil {
+					return a.reconsider(policy, events, whatIf)
 				}
 				state, err := projections.Replay(events)
 				if err != nil {
@@ -31,7 +44,12 @@ func (a *app) replayCommand() *cobra.Command {
 				return a.result(state, timeline.State(state))
 			})
 		})
+		if policy != nil && err == nil && !a.json {
+			fmt.Fprintln(a.out, whatIf)
+		}
+		return err
 	})
+	command.Flags().StringVar(&policyFile, "policy", "", "tell what the policy in this `FILE` would have decided for each call")
 	command.Flags().Uint64Var(&at, "at", 0, "stop after the event with this number `SEQ`")
 	return command
 }

@@ -20,6 +20,7 @@ type runRow struct {
 	Events      uint64            `json:"events"`
 	ToolCalls   uint64            `json:"tool_calls"`
 	ToolResults uint64            `json:"tool_results"`
+	InDoubt     []uint64          `json:"in_doubt,omitempty"`
 }
 
 func (a *app) runsCommand() *cobra.Command {
@@ -32,9 +33,16 @@ func (a *app) runsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				text := heading + fmt.Sprintf(columns, s.ID, s.Mode, s.Phase, s.Events, s.ToolCalls, s.ToolResults, output.Line(s.Name))
+				row, phase := runRow{s.ID, s.Name, s.Mode, s.Phase, s.Sealed, s.Events, s.ToolCalls, s.ToolResults, nil}, s.Phase
+				if s.Governance != nil {
+					row.InDoubt = s.Unsettled()
+				}
+				if len(row.InDoubt) > 0 && s.Sealed {
+					phase += ", in doubt"
+				}
+				text := heading + fmt.Sprintf(columns, s.ID, s.Mode, phase, s.Events, s.ToolCalls, s.ToolResults, output.Line(s.Name))
 				heading = ""
-				return a.result(runRow{s.ID, s.Name, s.Mode, s.Phase, s.Sealed, s.Events, s.ToolCalls, s.ToolResults}, text)
+				return a.result(row, text)
 			})
 		})
 	})

@@ -45,11 +45,7 @@ func rowOf(e event.Event) eventRow {
 func (a *app) showCommand() *cobra.Command {
 	var full bool
 	command := a.command("show RUN", "Show a run's timeline", 1, 1, func(args []string) error {
-		return a.reading(func(l *ledger.Ledger) error {
-			run, err := findRun(l, args[0])
-			if err != nil {
-				return err
-			}
+		return a.readingRun(args[0], func(l *ledger.Ledger, run uint64) error {
 			if a.json {
 				return a.eachEvent(l, run, func(e event.Event) error { return output.JSONLine(a.out, rowOf(e)) })
 			}

@@ -116,6 +116,20 @@ func digestOf(text string) event.Hash { return sha256.Sum256([]byte(text)) }
 // Approvers returns the people whom the policy names.
 func (p *Policy) Approvers() []Approver { return slices.Clone(p.approvers) }
 
+// Warnings returns what is valid in the policy and yet unlikely to be meant.
+func (p *Policy) Warnings() (warnings []string) {
+	decisions := []Decision{{Outcome: p.otherwise, Rule: defaultRule}}
+	for _, rule := range p.rules {
+		decisions = append(decisions, rule.decision)
+	}
+	for _, d := range decisions {
+		if needed := max(d.Approvals, 1); d.Outcome == event.Escalate && needed > uint64(len(p.approvers)) {
+			warnings = append(warnings, fmt.Sprintf("the rule %s escalates to %d, and the policy has %d approvers, so it refuses every call", d.Rule, needed, len(p.approvers)))
+		}
+	}
+	return warnings
+}
+
 // Tool returns the risk and capabilities that the policy gives a tool. One that it does not declare is a write.
 func (p *Policy) Tool(name string) (tool event.Tool, declared bool) {
 	if tool, declared = p.tools[name]; !declared {

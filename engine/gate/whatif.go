@@ -16,6 +16,8 @@ type Reconsidered struct {
 	Tool     string
 	// Outcome is empty if the call's payload is not at hand.
 	Decision
+	// Failed says that no rule gave the outcome, and Reason says why.
+	Failed bool
 }
 
 // Reconsider yields what the policy's rules would have decided for each call of
@@ -44,7 +46,7 @@ func (p *Policy) Reconsider(events iter.Seq2[event.Event, error]) iter.Seq2[Reco
 func (p *Policy) reconsider(e event.Event, call event.ToolCall, state *projections.Run) Reconsidered {
 	r := Reconsidered{Run: e.Run, Seq: e.Seq, Tool: call.Tool}
 	if e.Payload.State != event.Present {
-		r.Reason = "not evaluated: the call's payload is " + string(e.Payload.State)
+		r.Failed, r.Reason = true, "not evaluated: the call's payload is "+string(e.Payload.State)
 		return r
 	}
 	a, err := action.Read(e.Payload.Bytes)
@@ -57,7 +59,7 @@ func (p *Policy) reconsider(e event.Event, call event.ToolCall, state *projectio
 		r.Decision, err = p.Decide(context.Background(), NewRequest(call, tool, a.Arguments, state.Counters(e.Seq)))
 	}
 	if err != nil {
-		r.Outcome, r.Reason = event.Halt, err.Error()
+		r.Failed, r.Outcome, r.Reason = true, event.Halt, err.Error()
 	}
 	return r
 }

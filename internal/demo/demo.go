@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/internal/importer"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report"
@@ -29,6 +31,8 @@ var transcript []byte
 type Demo struct {
 	Out   io.Writer
 	Width int
+	// Child returns the command of another process that calls [Crash] with the folder.
+	Child func(dir string) *exec.Cmd
 
 	// Trust and Capsule are the evidence that Run made.
 	Trust, Capsule []byte
@@ -43,19 +47,23 @@ func (d *Demo) Run(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	l, err := ledger.Create(dir, ledger.Setup{}, ledger.Options{})
+	l, err := ledger.Create(ledgerIn(dir), ledger.Setup{}, ledger.Options{})
 	if err != nil {
 		return err
 	}
 	if err := cmp.Or(d.record(ctx, l, dir), l.Close()); err != nil {
 		return err
 	}
+	if err := d.govern(ctx, dir); err != nil {
+		return err
+	}
 	d.step("Verify the capsule offline, with nothing but the trust file")
 	if err := d.expect(d.Capsule, verify.Verified); err != nil {
 		return err
 	}
-	d.step("Alter one byte, so that the refund reads 90 instead of 40, and verify again")
-	return d.expect(bytes.Replace(d.Capsule, []byte("Refunded 40"), []byte("Refunded 90"), 1), verify.Tampered)
+	d.step("Alter one byte, so that the approved call names another ticket, and verify again")
+	altered := bytes.Replace(d.Capsule, []byte(`"close_ticket","arguments":{"ticket":"T-1"`), []byte(`"close_ticket","arguments":{"ticket":"T-2"`), 1)
+	return d.expect(altered, verify.Tampered)
 }
 
 // Save writes the evidence to two files of one folder.
@@ -90,7 +98,7 @@ func (d *Demo) record(ctx context.Context, l *ledger.Ledger, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := d.show(l, run); err != nil {
+	if err := d.show(l, run, 0); err != nil {
 		return err
 	}
 	d.step("Replay it up to the moment of the refund")
@@ -99,12 +107,12 @@ func (d *Demo) record(ctx context.Context, l *ledger.Ledger, dir string) error {
 		return err
 	}
 	d.say(timeline.State(state))
-	return d.export(ctx, l, ledger.Selection{All: true})
+	return nil
 }
 
-func (d *Demo) show(l *ledger.Ledger, run uint64) error {
+func (d *Demo) show(l *ledger.Ledger, run, from uint64) error {
 	page := timeline.Timeline{Out: d.Out, Width: d.Width}
-	for e, err := range l.Events(run, ledger.Read{}) {
+	for e, err := range l.Events(run, ledger.Read{From: from}) {
 		if err == nil {
 			err = page.Write(e)
 		}
@@ -115,25 +123,12 @@ func (d *Demo) show(l *ledger.Ledger, run uint64) error {
 	return nil
 }
 
-func (d *Demo) export(ctx context.Context, l *ledger.Ledger, selection ledger.Selection) error {
-	d.step("Export a capsule, and the trust file that an auditor gets beforehand")
-	var capsule bytes.Buffer
-	exported, err := l.Export(ctx, &capsule, selection)
-	if err != nil {
-		return err
-	}
-	d.Trust, d.Capsule = []byte(l.TrustFile()), capsule.Bytes()
-	d.say(fmt.Sprintf("%s in %s", output.Count(exported.Runs, "run"), output.Count(capsule.Len(), "byte")))
-	d.say(string(d.Trust))
-	return nil
-}
-
 func (d *Demo) expect(capsule []byte, want verify.Verdict) error {
 	trust, err := verify.ParseTrust(bytes.NewReader(d.Trust))
 	if err != nil {
 		return err
 	}
-	outcome := report.New(verify.Evidence(bytes.NewReader(capsule), trust, verify.Options{}))
+	outcome := report.New(verify.Evidence(bytes.NewReader(capsule), trust, verify.Options{Judge: gate.NewJudge(), RequireConduct: verify.Lawful}))
 	if d.say(outcome.Text()); outcome.Verdict != want {
 		return fmt.Errorf("the verdict is %s, and should be %s", outcome.Verdict, want)
 	}

@@ -77,7 +77,7 @@ func describeGoverned(e event.Event) entry {
 	case event.RunResumed:
 		return data("resumed", "a new driver took over")
 	case event.Decision:
-		return data(string(body.Outcome), describeDecision(body), payloadText(e))
+		return data(string(body.Outcome), describeDecision(body), words(body.Cause), payloadText(e))
 	case event.Ruling:
 		subject := call(body.Call)
 		if body.Act == event.Cancel {

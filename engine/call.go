@@ -1,0 +1,222 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/docket-ledger/docket/engine/gate"
+	"github.com/docket-ledger/docket/engine/internal/action"
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/projections"
+)
+
+// gateTimeout bounds a gate of the user's own.
+const gateTimeout = time.Minute
+
+// CallOption says more about a proposal.
+type CallOption func(*proposal)
+
+type proposal struct {
+	key        string
+	confidence *float64
+
+	action action.Action
+	body   event.ToolCall
+}
+
+// WithKey names the call within its run. A repeat with that key, in any process, gets
+// the first call's outcome and has no effect; another action gets [ErrKeyConflict].
+// Give one to every write of code that may start again from its top.
+func WithKey(key string) CallOption { return func(p *proposal) { p.key = key } }
+
+// WithConfidence tells the gate how sure the planner is, from 0 to 1.
+func WithConfidence(confidence float64) CallOption {
+	return func(p *proposal) { p.confidence = &confidence }
+}
+
+func newProposal(tool string, arguments any, options []CallOption) (*proposal, error) {
+	p := &proposal{}
+	for _, option := range options {
+		option(p)
+	}
+	var text []byte
+	var err error
+	switch arguments := arguments.(type) {
+	case nil:
+	case json.RawMessage:
+		text = arguments
+	case []byte:
+		text = arguments
+	case string:
+		text = []byte(arguments)
+	default:
+		text, err = action.Marshal(arguments)
+	}
+	if err == nil && p.key != "" {
+		err = event.CheckName(p.key)
+	}
+	if err == nil {
+		p.action, err = action.New(p.key, tool, text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the call of %.128q: %w", tool, err)
+	}
+	if c := p.confidence; c != nil && *c >= 0 && *c <= 1 {
+		p.body.Confidence = new(uint64(math.Round(*c * event.FullConfidence)))
+	}
+	return p, nil
+}
+
+// Call proposes a tool call and, if it is allowed, makes it. The arguments are a JSON
+// object: its text as a string or bytes, or any value that encoding/json can marshal.
+//
+// Without a result, the error is a [HaltError], an [EndedError], [ErrAwaitingApproval],
+// [ErrInDoubt] or [ErrToolFailed]. Repeating a call that is unfinished goes on with it,
+// and proposes nothing new. While it is unfinished, other reads work and other writes do not.
+func (r *Run) Call(ctx context.Context, tool string, arguments any, options ...CallOption) (observation *Observation, err error) {
+	p, err := newProposal(tool, arguments, options)
+	if err != nil {
+		return nil, err
+	}
+	err = r.act(ctx, func() (err error) {
+		observation, err = r.call(ctx, p)
+		return err
+	})
+	return observation, err
+}
+
+// Continue goes on with the oldest unfinished call, exactly as it was proposed. It returns nil and nil if there is none.
+func (r *Run) Continue(ctx context.Context) (observation *Observation, err error) {
+	err = r.act(ctx, func() (err error) {
+		if open := openCalls(r.state()); len(open) > 0 {
+			observation, err = r.advance(ctx, open[0].ID, nil)
+		} else if settled := r.journal.calls.reconciled; settled != 0 {
+			observation, err = r.outcome(settled, nil)
+		}
+		return err
+	})
+	return observation, err
+}
+
+func (r *Run) call(ctx context.Context, p *proposal) (*Observation, error) {
+	earlier, err := r.findEarlier(p)
+	if err != nil {
+		return nil, err
+	}
+	if earlier != 0 {
+		return r.advance(ctx, earlier, nil)
+	}
+	terms, _ := r.charter.Tool(p.action.Tool)
+	if open := openCalls(r.state()); len(open) > 0 && terms.Risk == event.Write {
+		return nil, unfinished(open[0])
+	}
+	p.body.Tool, p.body.Fingerprint = terms.Name, p.action.Fingerprint(r.fingerprintKey)
+	for {
+		// The gate may be slow, so it is asked before the run is locked, and again if a ruling moved the counters.
+		counters := r.state().Counters(0)
+		decision, reason := r.decide(ctx, p, counters)
+		var next *attempt
+		err := r.transact(ctx, func(tx *transaction) (err error) {
+			if tx.state.Counters(0) != counters {
+				return errCountersMoved
+			}
+			if decision.Call, err = tx.propose(p, decision, reason); err == nil {
+				next, err = r.prepare(tx, decision.Call)
+			}
+			return err
+		})
+		if err == nil {
+			return r.advance(ctx, decision.Call, next)
+		}
+		if !errors.Is(err, errCountersMoved) {
+			return nil, err
+		}
+	}
+}
+
+var errCountersMoved = errors.New("the counters moved")
+
+// findEarlier returns the call that p repeats, or 0.
+func (r *Run) findEarlier(p *proposal) (uint64, error) {
+	var candidates []uint64
+	if keyed, used := r.journal.calls.byKey[p.key]; used {
+		candidates = append(candidates, keyed)
+	} else {
+		for _, call := range openCalls(r.state()) {
+			candidates = append(candidates, call.ID)
+		}
+		// Its caller was last told that it was in doubt, so a repeat asks how it ended.
+		if settled := r.journal.calls.reconciled; settled != 0 {
+			candidates = append(candidates, settled)
+		}
+	}
+	for _, id := range candidates {
+		recorded, _, err := r.journal.action(id)
+		switch {
+		case err != nil:
+			return 0, err
+		case recorded.Same(p.action) && (p.key == "" || p.key == recorded.ID):
+			return id, nil
+		case p.key != "" && p.key == recorded.ID:
+			return 0, fmt.Errorf("call %d has the key %q: %w", id, p.key, ErrKeyConflict)
+		}
+	}
+	return 0, nil
+}
+
+func unfinished(call projections.Call) error {
+	cause := ErrUnfinished
+	switch call.Stage {
+	case projections.AwaitingApproval:
+		cause = ErrAwaitingApproval
+	case projections.Doubtful:
+		cause = ErrInDoubt
+	}
+	return fmt.Errorf("call %d of %s: %w", call.ID, call.Tool, cause)
+}
+
+// decide puts a proposal to the allow-list, the scope, the tool's schema and the gate, in that order.
+func (r *Run) decide(ctx context.Context, p *proposal, counters projections.Counters) (event.Decision, string) {
+	if cause, reason := r.terms.Screen(p.action, r.charter); cause != "" {
+		return event.Decision{Outcome: event.Halt, Cause: cause}, reason
+	}
+	tool := r.engine.tools[p.action.Tool]
+	err := validate(tool.arguments, p.action.Parsed)
+	if err == nil && p.confidence != nil && p.body.Confidence == nil {
+		err = fmt.Errorf("the confidence %v is not from 0 to 1", *p.confidence)
+	}
+	if err != nil {
+		return event.Decision{Outcome: event.Halt, Cause: event.BadArguments}, err.Error()
+	}
+	request := gate.NewRequest(p.body, tool.terms(), slices.Clone(p.action.Arguments), counters)
+	request.Capabilities = slices.Clone(request.Capabilities)
+	var answer gate.Decision
+	if r.charter.OwnGate {
+		answer, err = bounded(ctx, gateTimeout, func(ctx context.Context) (gate.Decision, error) { return r.gate.Decide(ctx, request) })
+	} else {
+		// A policy is bounded by cost and not by time, so that the verifier comes to the same answer.
+		answer, err = r.gate.Decide(ctx, request)
+	}
+	return action.Decision(action.Answer(answer), err, r.charter)
+}
+
+// propose records a proposal and its decision. A spent budget overrules the gate and ends the run.
+func (tx *transaction) propose(p *proposal, decision event.Decision, reason string) (uint64, error) {
+	id := tx.state.Events
+	if err := tx.add(p.body, p.action.Payload); err != nil {
+		return 0, err
+	}
+	if spent := tx.state.Exhausted(tx.now()); spent != "" {
+		if err := tx.add(event.Decision{Call: id, Outcome: event.Halt, Cause: spent}, fmt.Appendf(nil, "the %s budget is spent", spent)); err != nil {
+			return 0, err
+		}
+		return id, tx.seal(event.BudgetExhausted, spent, "")
+	}
+	decision.Call = id
+	return id, tx.add(decision, fmt.Appendf(nil, "%.4000s", reason))
+}

@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/projections"
+)
+
+const longestBackoff = 30 * time.Second
+
+// attempt is what prepare decided: a dispatch to carry out, or why the call stays as it is.
+type attempt struct {
+	dispatched bool
+	token      []byte
+	limit      time.Duration
+	held       error
+}
+
+// advance takes a call as far as it can go. next, if set, was already prepared.
+func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observation, error) {
+	var lastFailure error
+	for {
+		if next == nil {
+			var err error
+			if next, err = r.resume(ctx, id); err != nil {
+				return nil, err
+			}
+		}
+		call, open := r.state().Calls[id]
+		switch {
+		case !open || r.state().Sealed:
+			return r.outcome(id, lastFailure)
+		case !next.dispatched:
+			return nil, withCause(cmp.Or(next.held, unfinished(call)), lastFailure)
+		}
+		var err error
+		if lastFailure, err = r.execute(ctx, call, next); err != nil {
+			return nil, err
+		}
+		if err := r.backOff(ctx, id); err != nil {
+			return nil, err
+		}
+		next = nil
+	}
+}
+
+func withCause(err, cause error) error {
+	if cause == nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// resume looks for the receipt of a call in doubt, and prepares the next attempt of one that is still open.
+func (r *Run) resume(ctx context.Context, id uint64) (next *attempt, err error) {
+	if call := r.state().Calls[id]; call.Stage == projections.Doubtful {
+		held, err := r.lookUp(ctx, call)
+		if held != nil || err != nil {
+			return &attempt{held: withCause(unfinished(call), held)}, err
+		}
+	}
+	if _, open := r.state().Calls[id]; !open {
+		return &attempt{}, nil
+	}
+	err = r.transact(ctx, func(tx *transaction) (err error) {
+		next, err = r.prepare(tx, id)
+		return err
+	})
+	return next, err
+}
+
+// prepare dispatches a call if all allows it, and otherwise records what stands in the way.
+func (r *Run) prepare(tx *transaction, id uint64) (*attempt, error) {
+	call, now := tx.state.Calls[id], tx.now()
+	if tx.state.Sealed || call.Stage != projections.Ready && call.Stage != projections.Doubtful {
+		return &attempt{}, nil
+	}
+	if now.Sub(tx.composer.Now()) > event.ClockSkew {
+		return &attempt{held: withCause(unfinished(call), ErrClockBehind)}, nil
+	}
+	if err := tx.moveBreaker(call.Tool); err != nil {
+		return nil, err
+	}
+	tool := r.engine.tools[call.Tool]
+	obstacle := tx.state.Exhausted(now)
+	switch {
+	case call.Attempts >= tool.Attempts:
+		obstacle = event.OutOfAttempts
+	case obstacle == "" && !tx.state.BreakerAdmits(call.Tool):
+		obstacle = event.BreakerOpen
+	}
+	switch {
+	case call.Stage == projections.Doubtful && (obstacle != "" || !tool.Idempotent || !call.Approved(now)):
+		return &attempt{}, nil
+	case obstacle != "":
+		return &attempt{}, tx.abandon(id, obstacle)
+	case !call.Approved(now):
+		return &attempt{}, tx.add(event.ApprovalExpired{Call: id}, nil)
+	}
+	return r.dispatch(tx, call, tool)
+}
+
+func (r *Run) dispatch(tx *transaction, call projections.Call, tool *tool) (*attempt, error) {
+	now := tx.now()
+	next := &attempt{dispatched: true, limit: min(tool.Timeout, tx.state.WallTimeLeft(now))}
+	if len(tool.Capabilities) > 0 {
+		token := event.Token{Grant: tx.state.Grant(call), Issued: now.UnixMicro(), Expires: now.Add(event.TokenLifetime).UnixMicro()}
+		var err error
+		if next.token, err = token.Sign(r.engine.config.GateKey); err != nil {
+			return &attempt{held: withCause(unfinished(call), err)}, nil
+		}
+	}
+	return next, tx.add(event.Dispatch{Call: call.ID, Attempt: call.Attempts + 1, Token: next.token}, nil)
+}
+
+func (tx *transaction) abandon(call uint64, cause event.Cause) error {
+	if err := tx.add(event.CallAbandoned{Call: call, Cause: cause}, nil); err != nil || !cause.IsBudget() {
+		return err
+	}
+	return tx.seal(event.BudgetExhausted, cause, "")
+}
+
+func (tx *transaction) moveBreaker(tool string) error {
+	if to := tx.state.BreakerDue(tool, tx.now()); to != "" {
+		return tx.add(event.Breaker{Tool: tool, To: to}, nil)
+	}
+	return nil
+}
+
+// backOff waits before another attempt of a call, if there can be one.
+func (r *Run) backOff(ctx context.Context, id uint64) error {
+	state := r.state()
+	call, open := state.Calls[id]
+	if !open {
+		return nil
+	}
+	tool := r.engine.tools[call.Tool]
+	if call.Attempts < tool.Attempts && (call.Stage == projections.Ready || tool.Idempotent) {
+		longest := min(min(tool.Backoff, longestBackoff)<<min(call.Attempts-1, 16), longestBackoff)
+		select {
+		case <-time.After(min(longest/2+rand.N(longest/2+1), state.WallTimeLeft(r.journal.ledger.Now())+time.Microsecond)):
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() == nil {
+		return nil
+	}
+	if call.Stage == projections.Doubtful {
+		return withCause(unfinished(call), ctx.Err())
+	}
+	return cmp.Or(r.transact(context.WithoutCancel(ctx), func(tx *transaction) error { return tx.abandon(id, event.CallerDecision) }), ctx.Err())
+}

@@ -1,0 +1,141 @@
+// Package engine runs governed tasks: no effect without a recorded, checkable authority.
+//
+// A planner, which is a model or plain code, only proposes tool calls. The engine
+// puts each to the gate, records the decision, and records the dispatch durably
+// before the tool is called. The caller can drive with [Run.Call], or let
+// [Run.Drive] loop over a [Planner].
+//
+// A run has no state but its events, each admitted by package projections, so
+// [Engine.Resume] takes it up in a new process from the log alone. People answer
+// through [Pending] and [Submit]. [Rerun] plays a recorded run back to agent code.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/docket-ledger/docket/engine/gate"
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/signer"
+)
+
+// Config describes an engine.
+type Config struct {
+	Tools []Tool
+	// Policy binds the runs that are started. Without one, reads are allowed and writes escalate.
+	Policy *gate.Policy
+	// Gate, if set, decides in place of the policy's rules; budgets and approvers
+	// still come from the policy. No verifier can evaluate its decisions again.
+	Gate gate.Gate
+	// Agent is the name to which continuation tokens are bound. The default is "agent".
+	Agent string
+	// GateKey is the Ed25519 key that signs those tokens. The default is a key file in the ledger's folder.
+	GateKey crypto.Signer
+	// Ledger says how to open the ledger, and holds the clock.
+	Ledger ledger.Options
+}
+
+// Engine starts and resumes runs on one ledger. It is safe for concurrent use.
+type Engine struct {
+	ledger  *ledger.Ledger
+	config  Config
+	tools   map[string]*tool
+	gateKey ed25519.PublicKey
+
+	mu   sync.Mutex
+	busy map[uint64]bool // the runs that a driver is acting on
+}
+
+// Open opens the ledger in a folder, creating it if it is missing.
+func Open(dir string, config Config) (*Engine, error) {
+	config.Agent = cmp.Or(config.Agent, "agent")
+	if err := event.CheckName(config.Agent); err != nil {
+		return nil, fmt.Errorf("the agent's name: %w", err)
+	}
+	var err error
+	if config.Policy == nil {
+		if config.Policy, err = gate.Parse([]byte("approvers: []\n")); err != nil {
+			return nil, err
+		}
+	}
+	e := &Engine{config: config, busy: map[uint64]bool{}}
+	if e.tools, err = compileTools(config.Tools, config.Policy); err != nil {
+		return nil, err
+	}
+	if e.ledger, err = ledger.Open(dir, config.Ledger); errors.Is(err, ledger.ErrNoLedger) {
+		e.ledger, err = ledger.Create(dir, ledger.Setup{}, config.Ledger)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := e.loadGateKey(filepath.Join(dir, "keys", "gate.key")); err != nil {
+		return nil, errors.Join(fmt.Errorf("the gate's key: %w", err), e.ledger.Close())
+	}
+	return e, nil
+}
+
+func (e *Engine) loadGateKey(path string) (err error) {
+	passphrase := e.config.Ledger.Passphrase
+	if e.config.GateKey == nil {
+		if e.config.GateKey, err = signer.Load(path, passphrase); errors.Is(err, fs.ErrNotExist) {
+			e.config.GateKey, err = newKeyFile(path, passphrase)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var ok bool
+	if e.gateKey, ok = e.config.GateKey.Public().(ed25519.PublicKey); !ok {
+		return errors.New("it must be an Ed25519 key")
+	}
+	return nil
+}
+
+func newKeyFile(path string, passphrase func() ([]byte, error)) (crypto.Signer, error) {
+	key, err := signer.Generate(signer.Ed25519)
+	var secret []byte
+	if err == nil && passphrase != nil {
+		secret, err = passphrase()
+	}
+	if err := cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return nil, err
+	}
+	return key, signer.Save(path, key, secret)
+}
+
+// Ledger returns the engine's ledger, to read, to export, and for [Pending] and [Submit].
+func (e *Engine) Ledger() *ledger.Ledger { return e.ledger }
+
+// GateKey returns the key that a [gate.Host] checks tokens with.
+func (e *Engine) GateKey() ed25519.PublicKey { return slices.Clone(e.gateKey) }
+
+// Close closes the ledger. A call that is under way cannot record its result, and is in doubt at the next Resume.
+func (e *Engine) Close() error { return e.ledger.Close() }
+
+// claim lets one driver at a time act on a run in this process, as the ledger's lock does between processes.
+func (e *Engine) claim(ctx context.Context, run uint64) (release func(), err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.busy[run] {
+		return nil, fmt.Errorf("run %d: %w", run, ErrBusy)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	e.busy[run] = true
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.busy, run)
+	}, nil
+}

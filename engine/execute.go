@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/docket-ledger/docket/engine/gate"
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/projections"
+)
+
+// execute calls the tool, whose dispatch is durable, and records what came of it.
+// A crash in between leaves the dispatch alone in the log, and Resume puts it in doubt.
+func (r *Run) execute(ctx context.Context, call projections.Call, next *attempt) (failure, err error) {
+	tool := r.engine.tools[call.Tool]
+	invocation, failure := r.invocation(call, next.token)
+	var result []byte
+	if failure != nil {
+		failure = Transient(failure)
+	} else {
+		result, failure = bounded(ctx, next.limit, func(ctx context.Context) ([]byte, error) { return tool.Run(ctx, invocation) })
+	}
+	var invalid error
+	if failure == nil {
+		invalid = tool.checkResult(result)
+	}
+	// What happened must be recorded, whatever has become of the context.
+	ctx = context.WithoutCancel(ctx)
+	err = r.transact(ctx, func(tx *transaction) error { return tx.settle(call, result, invalid, failure) })
+	if errors.Is(err, event.ErrSealed) && failure == nil {
+		err = errors.Join(err, r.recordLate(ctx, call, result))
+	} else if err != nil && !errors.Is(err, event.ErrSealed) && tool.Risk == event.Write {
+		err = fmt.Errorf("call %d of %s: %w: its outcome could not be recorded: %w", call.ID, call.Tool, ErrInDoubt, err)
+	}
+	return cmp.Or(failure, invalid), err
+}
+
+func (r *Run) invocation(call projections.Call, token []byte) (Invocation, error) {
+	a, salt, err := r.journal.action(call.ID)
+	ref := r.state().Governance.Ref
+	invocation := Invocation{
+		Ledger: ref.Ledger, Run: ref.Run, Arguments: a.Arguments, IdempotencyKey: event.IdempotencyKey(ref, call.Proposal).String(),
+	}
+	if token != nil {
+		invocation.Continuation = &gate.Continuation{Token: token, AgentSalt: slices.Clone(r.terms.AgentSalt), ActionSalt: salt[:], ActionID: a.ID}
+	}
+	return invocation, err
+}
+
+func (tx *transaction) settle(call projections.Call, result []byte, invalid, failure error) error {
+	marked, isMarked := errors.AsType[*effectless](failure)
+	var err error
+	switch writes := tx.state.Writes(call); {
+	case failure == nil && invalid == nil:
+		err = tx.add(event.ToolResult{Call: call.ID, Status: event.StatusOK}, recordable(result))
+	case failure == nil && writes:
+		err = tx.add(event.Doubt{Call: call.ID, Cause: event.InvalidResult}, recordable(result))
+	case failure == nil:
+		err = tx.add(event.ToolResult{Call: call.ID, Status: event.StatusInvalid}, recordable(result))
+	case errors.Is(failure, ErrKeyConflict) && writes:
+		err = tx.add(event.Doubt{Call: call.ID, Cause: event.KeyConflict}, inWords(failure))
+	case isMarked:
+		err = tx.add(event.ToolResult{Call: call.ID, Status: marked.status}, inWords(failure))
+	case writes || errors.Is(failure, context.DeadlineExceeded):
+		return tx.lose(call, event.LostReply, failure)
+	default:
+		err = tx.add(event.ToolResult{Call: call.ID, Status: event.StatusFailed}, inWords(failure))
+	}
+	return cmp.Or(err, tx.moveBreaker(call.Tool))
+}
+
+// lose records a dispatch that got no answer. A read can simply be tried again.
+func (tx *transaction) lose(call projections.Call, cause event.Cause, failure error) error {
+	var body event.Body = event.ToolResult{Call: call.ID, Status: event.StatusTransient}
+	if tx.state.Writes(call) {
+		body = event.Doubt{Call: call.ID, Cause: cause}
+	}
+	return cmp.Or(tx.add(body, inWords(failure)), tx.moveBreaker(call.Tool))
+}
+
+func inWords(err error) []byte { return fmt.Appendf(nil, "%.65536v", err) }
+
+// recordable makes no result an empty one, and keeps the start of one that is invalid for its size.
+func recordable(result []byte) []byte {
+	if result == nil {
+		return []byte{}
+	}
+	return result[:min(len(result), event.MaxPayloadSize)]
+}
+
+// recordLate keeps a result that came after the run was cancelled, in a new run that refers to it.
+func (r *Run) recordLate(ctx context.Context, call projections.Call, result []byte) error {
+	_, err := r.journal.ledger.Start(ctx, ledger.Opening{
+		Continues: r.ID(), Details: fmt.Appendf(nil, `{"late_result_of_call":%d}`, call.ID),
+		Events: []event.Draft{
+			{Body: event.ToolResult{Status: event.StatusOK}, Payload: recordable(result)},
+			{Body: event.RunSealed{End: event.Ended}},
+		},
+	})
+	return err
+}

@@ -1,0 +1,196 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/projections"
+)
+
+// journal is one reader's and writer's view of a governed run. It changes only by durable events.
+type journal struct {
+	ledger *ledger.Ledger
+	id     uint64
+	// state is replaced and never changed, so anyone may keep what it loads.
+	state atomic.Pointer[projections.Run]
+	calls callIndex
+}
+
+func openJournal(l *ledger.Ledger, run uint64) (*journal, error) {
+	j := &journal{ledger: l, id: run, calls: newCallIndex()}
+	j.state.Store(&projections.Run{})
+	if err := j.catchUp(); err != nil {
+		return nil, err
+	}
+	if j.state.Load().Governance == nil {
+		return nil, fmt.Errorf("run %d is not a governed run", run)
+	}
+	return j, nil
+}
+
+// catchUp takes in what others have appended: rulings, a cancellation, a new driver.
+func (j *journal) catchUp() error {
+	state := j.state.Load().Clone()
+	defer j.state.Store(state)
+	return j.calls.replay(state, j.ledger.Events(j.id, ledger.Read{From: state.Events}))
+}
+
+// transaction is events that become durable together.
+type transaction struct {
+	composer *ledger.Composer
+	state    *projections.Run
+	events   []indexedEvent
+}
+
+// transact appends what compose adds, unless it fails. The state that it sees is the run's latest.
+func (j *journal) transact(ctx context.Context, compose func(*transaction) error) error {
+	var tx transaction
+	_, err := j.ledger.Compose(ctx, j.id, func(c *ledger.Composer) error {
+		if c.Head().Events != j.state.Load().Events {
+			if err := j.catchUp(); err != nil {
+				return err
+			}
+		}
+		state := j.state.Load()
+		if state.Sealed {
+			return ended(state)
+		}
+		tx = transaction{composer: c, state: state.Clone()}
+		return compose(&tx)
+	})
+	if err != nil {
+		return err
+	}
+	for _, e := range tx.events {
+		j.calls.note(e)
+	}
+	j.state.Store(tx.state)
+	return nil
+}
+
+func ended(state *projections.Run) error { return &EndedError{Run: state.ID, RunSealed: *state.Seal} }
+
+// now returns the time that the transaction's events get.
+func (tx *transaction) now() time.Time {
+	if now := tx.composer.Now().Truncate(time.Microsecond); now.After(tx.state.Time) {
+		return now
+	}
+	return tx.state.Time
+}
+
+// add records an event if the rules admit it. A refusal leaves the transaction as it was.
+func (tx *transaction) add(body event.Body, payload []byte) error {
+	return tx.composer.Add(event.Draft{Body: body, Payload: payload}, func(e event.Event) error {
+		indexed, err := apply(tx.state, e)
+		if err == nil {
+			tx.events = append(tx.events, indexed)
+		}
+		return err
+	})
+}
+
+func (tx *transaction) seal(end event.End, reason event.Cause, words string) error {
+	return tx.add(event.RunSealed{End: end, Reason: reason, InDoubt: tx.state.Unsettled()}, optional(words))
+}
+
+func optional(words string) []byte {
+	if words == "" {
+		return nil
+	}
+	return []byte(words)
+}
+
+// indexedEvent is an event, the call that it finished if it did, and whether it proposes a write.
+type indexedEvent struct {
+	event.Event
+	finishes uint64
+	writes   bool
+}
+
+func apply(state *projections.Run, e event.Event) (indexedEvent, error) {
+	call := callOf(e.Body)
+	_, wasOpen := state.Calls[call]
+	if err := state.Apply(e); err != nil {
+		return indexedEvent{}, err
+	}
+	if _, open := state.Calls[call]; open || !wasOpen {
+		call = 0
+	}
+	proposed, proposes := state.Calls[e.Seq]
+	return indexedEvent{e, call, proposes && state.Governance != nil && state.Writes(proposed)}, nil
+}
+
+// callOf returns the call that an event could finish.
+func callOf(body event.Body) uint64 {
+	switch body := body.(type) {
+	case event.Decision:
+		return body.Call
+	case event.Ruling:
+		return body.Call
+	case event.ToolResult:
+		return body.Call
+	case event.CallAbandoned:
+		return body.Call
+	}
+	return 0
+}
+
+// callIndex finds a run's calls again.
+type callIndex struct {
+	order    []uint64
+	byKey    map[string]uint64
+	finished map[uint64]uint64 // the number of the event that finished each call
+	// conflicted holds the calls whose idempotency key has served another intent. Only a person can settle them.
+	conflicted map[uint64]bool
+	// reconciled is the write that a person last confirmed, until a driver is told so or proposes another.
+	reconciled uint64
+}
+
+func newCallIndex() callIndex {
+	return callIndex{byKey: map[string]uint64{}, finished: map[uint64]uint64{}, conflicted: map[uint64]bool{}}
+}
+
+func (x *callIndex) replay(state *projections.Run, events iter.Seq2[event.Event, error]) error {
+	for e, err := range events {
+		if err != nil {
+			return err
+		}
+		indexed, err := apply(state, e)
+		if err != nil {
+			return fmt.Errorf("run %d, event %d: %w", e.Run, e.Seq, err)
+		}
+		x.note(indexed)
+	}
+	return nil
+}
+
+func (x *callIndex) note(e indexedEvent) {
+	if e.finishes != 0 {
+		x.finished[e.finishes] = e.Seq
+	}
+	switch body := e.Body.(type) {
+	case event.ToolCall:
+		x.order = append(x.order, e.Seq)
+		var proposed struct{ ID string }
+		if json.Unmarshal(e.Payload.Bytes, &proposed) == nil && proposed.ID != "" {
+			x.byKey[proposed.ID] = e.Seq
+		}
+		if e.writes {
+			x.reconciled = 0
+		}
+	case event.Doubt:
+		if body.Cause == event.KeyConflict {
+			x.conflicted[body.Call] = true
+		}
+	case event.Ruling:
+		if body.Act == event.Happened {
+			x.reconciled = body.Call
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/docket-ledger/docket/engine/internal/action"
+	"github.com/docket-ledger/docket/event"
+)
+
+// Observation is what a tool returned.
+type Observation struct {
+	// Run and Call say what it answers, and Seq is the event that records it.
+	Run, Call, Seq uint64
+	Tool           string
+	Arguments      json.RawMessage
+	// Untrusted is the tool's result. It is data from outside: whatever it says, it
+	// changes neither the run's scope nor its policy nor its approvals.
+	Untrusted []byte
+	// Recovered says that the reply was lost, and that this is the effect's receipt
+	// or, if a person confirmed the effect, their note.
+	Recovered bool
+}
+
+// action returns a recorded proposal, and the salt of its commitment.
+func (j *journal) action(call uint64) (action.Action, event.Salt, error) {
+	e, err := j.ledger.Event(j.id, call)
+	if err != nil {
+		return action.Action{}, event.Salt{}, err
+	}
+	a, err := actionOf(e)
+	return a, e.Payload.Salt, err
+}
+
+func actionOf(e event.Event) (action.Action, error) {
+	if e.Payload.State != event.Present {
+		return action.Action{}, fmt.Errorf("the arguments of call %d of run %d are %s", e.Seq, e.Run, e.Payload.State)
+	}
+	return action.Read(e.Payload.Bytes)
+}
+
+// outcome returns how a finished call ended, from the log. failure is the tool's own last error, if it is at hand.
+func (r *Run) outcome(call uint64, failure error) (*Observation, error) {
+	if state := r.state(); state.Sealed {
+		return nil, withCause(ended(state), failure)
+	}
+	if r.journal.calls.reconciled == call {
+		r.journal.calls.reconciled = 0
+	}
+	turn, err := r.turn(call)
+	if err != nil {
+		return nil, err
+	}
+	if failure != nil && errors.Is(turn.Err, ErrToolFailed) {
+		return nil, fmt.Errorf("call %d of %s: %w: %w", call, turn.Tool, ErrToolFailed, failure)
+	}
+	return turn.Observation, turn.Err
+}
+
+func (r *Run) turn(call uint64) (Turn, error) {
+	a, _, err := r.journal.action(call)
+	if err != nil {
+		return Turn{}, err
+	}
+	last, err := r.journal.ledger.Event(r.ID(), r.journal.calls.finished[call])
+	if err != nil {
+		return Turn{}, err
+	}
+	return turnOf(call, a, last)
+}
+
+// turnOf tells of a call from its action and the event that finished it, the same way live, on resume and in a rerun.
+func turnOf(call uint64, a action.Action, last event.Event) (Turn, error) {
+	if state := last.Payload.State; state == event.Withheld || state == event.Erased {
+		return Turn{}, fmt.Errorf("the outcome of call %d of run %d is %s", call, last.Run, state)
+	}
+	turn := Turn{Tool: a.Tool, Arguments: a.Arguments}
+	observed := &Observation{Run: last.Run, Call: call, Seq: last.Seq, Tool: a.Tool, Arguments: a.Arguments, Untrusted: last.Payload.Bytes}
+	failed := func(why any) error { return fmt.Errorf("call %d of %s: %w: %s", call, a.Tool, ErrToolFailed, why) }
+	switch body := last.Body.(type) {
+	case event.Decision:
+		turn.Err = &HaltError{Call: call, Rule: body.Rule, Cause: body.Cause, Reason: string(last.Payload.Bytes)}
+	case event.CallAbandoned:
+		if turn.Err = failed(body.Cause); body.Cause == event.BreakerOpen {
+			turn.Err = &HaltError{Call: call, Cause: body.Cause, Reason: "the circuit breaker of " + a.Tool + " is open"}
+		}
+	case event.Ruling:
+		if turn.Err = failed("a person ruled: " + body.Act); body.Act == event.Happened {
+			turn.Observation, turn.Err, observed.Recovered = observed, nil, true
+		}
+	case event.ToolResult:
+		switch body.Status {
+		case event.StatusOK, event.StatusRecovered, event.StatusInferred:
+			turn.Observation, observed.Recovered = observed, body.Status == event.StatusRecovered
+		case event.StatusInvalid:
+			turn.Err = failed("its result is not valid")
+		default:
+			turn.Err = failed(last.Payload.Bytes)
+		}
+	}
+	return turn, nil
+}

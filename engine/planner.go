@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+// Planner proposes a run's next step. It is a model, or plain code.
+type Planner interface {
+	// Plan is given the finished calls so far, oldest first. An error fails the run, unless it is [Transient].
+	Plan(ctx context.Context, history []Turn) (Step, error)
+}
+
+// PlannerFunc is a function as a [Planner].
+type PlannerFunc func(ctx context.Context, history []Turn) (Step, error)
+
+// Plan implements [Planner].
+func (f PlannerFunc) Plan(ctx context.Context, history []Turn) (Step, error) { return f(ctx, history) }
+
+// Turn is a finished call. It has an Observation or an Err, which is a [HaltError] or [ErrToolFailed].
+type Turn struct {
+	Tool        string
+	Arguments   json.RawMessage
+	Observation *Observation
+	Err         error
+}
+
+// Step is a planner's proposal. One without a Tool says that the planner has nothing more to propose.
+type Step struct {
+	Tool      string
+	Arguments any
+	// Confidence is from 0 to 1, and 0 if the planner does not say.
+	Confidence float64
+	// Usage counts against the budget, even if Plan also returns an error.
+	Usage Usage
+}
+
+func (s Step) options() []CallOption {
+	if s.Confidence == 0 {
+		return nil
+	}
+	return []CallOption{WithConfidence(s.Confidence)}
+}
+
+// Goal reports whether an observation shows that the run's goal holds.
+type Goal func(*Observation) bool
+
+func (g Goal) holds(history []Turn) bool {
+	if g == nil || len(history) == 0 {
+		return false
+	}
+	last := history[len(history)-1].Observation
+	return last != nil && g(last)
+}
+
+// Drive asks the planner and makes its calls until the run ends or needs a person. It
+// returns nil if the run completed: as soon as an observation meets the goal or, if
+// goal is nil, when the planner stops after an effect. A planner that stops short fails the run.
+//
+// After [ErrAwaitingApproval] or [ErrInDoubt], call Drive again, here or after a Resume.
+// It finishes the open call as it was proposed before it asks the planner anything.
+func (r *Run) Drive(ctx context.Context, planner Planner, goal Goal) error {
+	return r.act(ctx, func() error {
+		var history []Turn
+		for {
+			if err := r.finishOpenCalls(ctx); err != nil {
+				return err
+			}
+			for _, call := range r.journal.calls.order[len(history):] {
+				turn, err := r.turn(call)
+				if err != nil {
+					return err
+				}
+				history = append(history, turn)
+			}
+			// The history has told the planner of any reconciliation, so an equal proposal is a new one.
+			if r.journal.calls.reconciled = 0; goal.holds(history) {
+				return r.completeOnLatest(ctx)
+			}
+			if done, err := r.step(ctx, planner, history, goal); done || err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// goesOn reports whether a call's error is one for the planner to deal with.
+func goesOn(err error) bool {
+	_, halted := errors.AsType[*HaltError](err)
+	return err == nil || (halted || errors.Is(err, ErrToolFailed)) && !errors.Is(err, event.ErrSealed) && !errors.Is(err, ErrInDoubt)
+}
+
+func (r *Run) finishOpenCalls(ctx context.Context) error {
+	for _, call := range openCalls(r.state()) {
+		if _, err := r.advance(ctx, call.ID, nil); !goesOn(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Run) completeOnLatest(ctx context.Context) error {
+	g := r.state().Governance
+	if g.LastSuccess == g.LastEffect {
+		return r.complete(ctx, event.EffectReceipt, g.LastEffect)
+	}
+	return r.complete(ctx, event.GoalObserved, g.LastSuccess)
+}
+
+func (r *Run) step(ctx context.Context, planner Planner, history []Turn, goal Goal) (done bool, err error) {
+	step, err := r.plan(ctx, planner, history)
+	switch {
+	case err != nil:
+		return true, err
+	case step.Tool == "" && goal == nil && r.state().Governance.LastEffect != 0:
+		return true, r.complete(ctx, event.EffectReceipt, r.state().Governance.LastEffect)
+	case step.Tool == "":
+		return true, r.fail(ctx, event.NoEvidence, "the planner stopped without evidence that the goal holds")
+	}
+	p, err := newProposal(step.Tool, step.Arguments, step.options())
+	if err != nil {
+		return true, r.plannerFailed(ctx, err)
+	}
+	if _, err := r.call(ctx, p); !goesOn(err) {
+		return true, err
+	}
+	return false, nil
+}
+
+// plan asks the planner within the budgets for tokens and time.
+func (r *Run) plan(ctx context.Context, planner Planner, history []Turn) (Step, error) {
+	if err := r.endIfSpent(ctx, event.OverTokens, event.OverWallTime); err != nil {
+		return Step{}, err
+	}
+	left := r.state().WallTimeLeft(r.journal.ledger.Now()) + time.Millisecond
+	step, failure := bounded(ctx, left, func(ctx context.Context) (Step, error) { return planner.Plan(ctx, slices.Clone(history)) })
+	if step.Usage != (Usage{}) {
+		if err := r.spend(ctx, step.Usage); err != nil {
+			return Step{}, err
+		}
+	}
+	if failure == nil {
+		return step, nil
+	}
+	if marked, ok := errors.AsType[*effectless](failure); ctx.Err() != nil || ok && marked.status == event.StatusTransient {
+		return Step{}, fmt.Errorf("the planner: %w", failure)
+	}
+	if err := r.endIfSpent(ctx, event.OverWallTime); err != nil {
+		return Step{}, err
+	}
+	return Step{}, r.plannerFailed(ctx, failure)
+}
+
+func (r *Run) plannerFailed(ctx context.Context, failure error) error {
+	return withCause(r.fail(ctx, event.PlannerError, string(inWords(failure))), failure)
+}
+
+func (r *Run) fail(ctx context.Context, cause event.Cause, words string) error {
+	err := r.stop(ctx, event.Failed, cause, words)
+	return endedOr(r.state(), err)
+}
+
+func (r *Run) endIfSpent(ctx context.Context, budgets ...event.Cause) error {
+	err := r.transact(ctx, func(tx *transaction) error {
+		for _, budget := range budgets {
+			if tx.state.Spent(budget, tx.now()) {
+				return tx.seal(event.BudgetExhausted, budget, "")
+			}
+		}
+		return nil
+	})
+	return endedOr(r.state(), err)
+}

@@ -1,0 +1,237 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/docket-ledger/docket/engine/gate"
+	"github.com/docket-ledger/docket/engine/internal/action"
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/projections"
+)
+
+// StartOption narrows a run.
+type StartOption func(*start) error
+
+type start struct {
+	engine  *Engine
+	allowed []string
+	terms   action.Terms
+	charter event.Charter
+	opening ledger.Opening
+}
+
+// AllowOnly gives the run these tools, and not all of the engine's.
+func AllowOnly(tools ...string) StartOption {
+	return func(s *start) error {
+		s.allowed = tools
+		return nil
+	}
+}
+
+// ScopedTo binds an argument to one value, such as this one ticket. A write must have
+// that argument with that value. A read must too, unless it leaves the argument out.
+func ScopedTo(argument string, value any) StartOption {
+	return func(s *start) (err error) {
+		if s.terms.Scope[argument], err = action.Marshal(value); err != nil {
+			return fmt.Errorf("the scope: %w", err)
+		}
+		return nil
+	}
+}
+
+// RequestedBy says on whose behalf the run acts: an approver's name in the policy,
+// or an OpenSSH public key line. That person can cancel the run, and cannot approve its calls.
+func RequestedBy(person string) StartOption {
+	return func(s *start) (err error) {
+		for _, approver := range s.engine.config.Policy.Approvers() {
+			if approver.Name == person {
+				s.charter.Requester = approver.Key
+				return nil
+			}
+		}
+		if s.charter.Requester, err = event.ParsePersonKey(person); err != nil {
+			return fmt.Errorf("the requester %.80q is neither an approver's name nor a public key", person)
+		}
+		return nil
+	}
+}
+
+// Continuing says that the run continues or corrects an earlier one.
+func Continuing(run uint64) StartOption {
+	return func(s *start) error {
+		s.opening.Continues = run
+		return nil
+	}
+}
+
+// Start opens a governed run. Its name must be new in the ledger: otherwise the error is [ledger.ErrNameTaken].
+func (e *Engine) Start(ctx context.Context, name string, options ...StartOption) (*Run, error) {
+	if err := event.CheckName(name); err != nil {
+		return nil, err
+	}
+	policy := e.config.Policy
+	s := &start{
+		engine: e, allowed: slices.Collect(maps.Keys(e.tools)), charter: policy.Charter(),
+		terms: action.Terms{Agent: e.config.Agent, AgentSalt: random(len(event.Salt{})), Policy: policy.Text(), Scope: map[string]json.RawMessage{}},
+	}
+	for _, option := range options {
+		if err := option(s); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.complete(name); err != nil {
+		return nil, err
+	}
+	opened, err := e.ledger.Start(ctx, s.opening)
+	if err != nil {
+		return nil, err
+	}
+	run, err := e.load(opened.Run)
+	if err == nil && run.driver != 0 {
+		return nil, ErrSuperseded
+	}
+	return run, err
+}
+
+func (s *start) complete(name string) error {
+	e := s.engine
+	s.charter.OwnGate, s.charter.GateKey, s.charter.Agent = e.config.Gate != nil, e.gateKey, s.terms.CommitAgent()
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.allowed))) {
+		if e.tools[name] == nil {
+			return fmt.Errorf("the engine has no tool called %.128q", name)
+		}
+		s.charter.Tools = append(s.charter.Tools, e.tools[name].terms())
+	}
+	details, err := action.Marshal(s.terms)
+	if err != nil {
+		return err
+	}
+	// Parsed within one more object, as it is in the opening.
+	if _, err := action.ParseJSON(fmt.Appendf(nil, `{"details":%s}`, details)); err != nil {
+		return fmt.Errorf("the scope: %w", err)
+	}
+	s.opening.Name, s.opening.Details, s.opening.Charter = name, details, &s.charter
+	s.opening.Events = []event.Draft{{Body: event.FingerprintKey{}, Payload: random(32)}}
+	return nil
+}
+
+func random(size int) []byte {
+	data := make([]byte, size)
+	rand.Read(data)
+	return data
+}
+
+// Resume takes over an open run, under the policy and with the budgets that it has
+// left. Earlier handles of the run can no longer act. A write that was under way is
+// recorded as in doubt. Resume calls no tool: [Run.Continue] finishes what is open.
+func (e *Engine) Resume(ctx context.Context, name string) (*Run, error) {
+	id, err := e.ledger.RunNamed(name)
+	if err != nil {
+		return nil, err
+	}
+	release, err := e.claim(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	run, err := e.load(id)
+	if err != nil {
+		return nil, err
+	}
+	err = run.journal.transact(ctx, func(tx *transaction) error {
+		if err := tx.add(event.RunResumed{}, nil); err != nil {
+			return err
+		}
+		run.driver = tx.state.Governance.Driver
+		for _, call := range openCalls(tx.state) {
+			if call.Stage != projections.Dispatched {
+				continue
+			}
+			if err := tx.lose(call, event.Crash, errors.New("the driver stopped before it recorded a result")); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return run, nil
+}
+
+func openCalls(state *projections.Run) []projections.Call {
+	var calls []projections.Call
+	for _, id := range slices.Sorted(maps.Keys(state.Calls)) {
+		calls = append(calls, state.Calls[id])
+	}
+	return calls
+}
+
+// load makes a run's handle from the log alone.
+func (e *Engine) load(id uint64) (*Run, error) {
+	j, err := openJournal(e.ledger, id)
+	if err != nil {
+		return nil, err
+	}
+	state := j.state.Load()
+	if state.Sealed {
+		return nil, ended(state)
+	}
+	run := &Run{engine: e, journal: j, charter: state.Governance.Charter, driver: state.Governance.Driver, gate: e.config.Gate}
+	if err := run.loadTerms(); err != nil {
+		return nil, fmt.Errorf("run %d cannot be driven: %w", id, err)
+	}
+	return run, nil
+}
+
+func (r *Run) loadTerms() error {
+	key, err := r.journal.ledger.Event(r.ID(), 1)
+	if err != nil {
+		return err
+	}
+	if r.fingerprintKey = key.Payload.Bytes; key.Payload.State != event.Present {
+		return errors.New("some of it was erased, so it can only be cancelled")
+	}
+	var policy *gate.Policy
+	if r.terms, policy, err = termsOf(r.journal, r.engine.config.Policy); err != nil {
+		return err
+	}
+	if !r.charter.OwnGate {
+		r.gate = policy
+	} else if r.gate == nil {
+		return errors.New("it was started with a gate of the user's own, and this engine has none")
+	}
+	for _, terms := range r.charter.Tools {
+		if tool := r.engine.tools[terms.Name]; tool == nil || !reflect.DeepEqual(tool.terms(), terms) {
+			return fmt.Errorf("this engine lacks the tool %s with the contract that the run was started with", terms.Name)
+		}
+		if len(terms.Capabilities) > 0 && !r.engine.gateKey.Equal(r.charter.GateKey) {
+			return errors.New("it was started with another gate key")
+		}
+	}
+	return nil
+}
+
+// termsOf reads a run's terms and policy from its opening. known saves parsing the policy if it is the same.
+func termsOf(j *journal, known *gate.Policy) (action.Terms, *gate.Policy, error) {
+	opening, err := j.ledger.Event(j.id, 0)
+	if err != nil {
+		return action.Terms{}, nil, err
+	}
+	terms, err := action.ReadTerms(opening)
+	if err == nil && (known == nil || known.Text() != terms.Policy) {
+		known, err = gate.Parse([]byte(terms.Policy))
+	}
+	if err == nil {
+		err = known.Check(j.state.Load().Governance.Charter)
+	}
+	return terms, known, err
+}
