@@ -6,16 +6,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
 )
+
+// MaxSubjects bounds the subject tags of one run.
+const MaxSubjects = 256
 
 // Opening describes a new run.
 type Opening struct {
 	// Name, if given, must be unique in the ledger. It and Details go into the opening's payload.
 	Name    string
 	Details json.RawMessage
+	// Subjects are tags, such as a customer's number, by which [Ledger.Erase] finds the run. Each
+	// is formed like a name. Only keyed hashes of them are kept, outside the log and its evidence.
+	Subjects []string
 	// Charter makes the run governed.
 	Charter *event.Charter
 	// Continues is an earlier run that this one continues or corrects, or 0.
@@ -79,7 +86,7 @@ func (l *Ledger) start(ctx context.Context, opening Opening, drafts []event.Draf
 	}
 	if opening.Key != "" {
 		label := l.store.Label(labelStartKey, 0, opening.Key)
-		if first, err := l.repeat(label, drafts); err != nil || first.Repeated {
+		if first, err := l.repeatStart(label, drafts, opening.Subjects); err != nil || first.Repeated {
 			return first, err
 		}
 		labels = append(labels, label)
@@ -88,6 +95,7 @@ func (l *Ledger) start(ctx context.Context, opening Opening, drafts []event.Draf
 		return Appended{}, nameErr
 	}
 	c := l.newComposer(l.store.Size(), event.Head{})
+	c.subjects = slices.Compact(slices.Sorted(slices.Values(opening.Subjects)))
 	if err := c.addAll(drafts); err != nil {
 		return Appended{}, err
 	}
@@ -109,6 +117,9 @@ func (l *Ledger) openingDrafts(opening Opening) ([]event.Draft, error) {
 			return nil, err
 		}
 	}
+	if err := checkSubjects(opening.Subjects); err != nil {
+		return nil, err
+	}
 	first := event.Draft{Body: body}
 	if opening.Name != "" || len(opening.Details) > 0 {
 		var heading bytes.Buffer
@@ -122,11 +133,24 @@ func (l *Ledger) openingDrafts(opening Opening) ([]event.Draft, error) {
 	return append([]event.Draft{first}, opening.Events...), nil
 }
 
+func checkSubjects(subjects []string) error {
+	if len(subjects) > MaxSubjects {
+		return fmt.Errorf("%w: a run takes %d subject tags at most", event.ErrLimit, MaxSubjects)
+	}
+	for _, subject := range subjects {
+		if err := event.CheckName(subject); err != nil {
+			return fmt.Errorf("a subject tag: %w", err)
+		}
+	}
+	return nil
+}
+
 // Append adds events to a run, and returns once they are durable.
 //
-// The context is honoured until the events are queued for writing. From then on
-// the call waits for the outcome, so a context's error always means that nothing
-// was appended. Only [ErrStorage] leaves that open: reopen, and repeat the call with its Key.
+// A full queue makes the call wait. The context is honoured until the events are
+// queued for writing. From then on the call waits for the outcome, so a context's
+// error always means that nothing was appended. Only [ErrStorage] leaves that open:
+// reopen, and repeat the call with its Key.
 func (l *Ledger) Append(ctx context.Context, run uint64, batch Batch) (Appended, error) {
 	return l.extend(ctx, run, func(c *Composer) (Appended, error) {
 		var labels []store.Label
@@ -176,7 +200,11 @@ func (l *Ledger) record(drafts ...event.Draft) error {
 		if err := c.addAll(drafts); err != nil {
 			return Appended{}, err
 		}
-		return c.commit(ctx, nil)
+		appended, err := c.commit(ctx, nil)
+		for i := 0; err == nil && i < len(drafts); i++ {
+			l.custody.note(drafts[i].Body, appended.Index+uint64(i))
+		}
+		return appended, err
 	})
 	return err
 }

@@ -25,6 +25,8 @@ type Composer struct {
 	now    time.Time
 	events []event.Event
 	bytes  int
+	// subjects are the tags of the run that the events open.
+	subjects []string
 }
 
 func (l *Ledger) newComposer(run uint64, head event.Head) *Composer {
@@ -88,7 +90,7 @@ func (c *Composer) commit(ctx context.Context, labels []store.Label) (Appended, 
 	if err := ctx.Err(); err != nil {
 		return Appended{}, err
 	}
-	r := &request{entries: make([]store.Entry, len(c.events)), bytes: c.bytes}
+	r := &request{entries: make([]store.Entry, len(c.events)), bytes: c.bytes, subjects: c.subjects}
 	opensRun := c.events[0].Seq == 0
 	for i, e := range c.events {
 		r.entries[i] = entryOf(e)
@@ -98,7 +100,7 @@ func (c *Composer) commit(ctx context.Context, labels []store.Label) (Appended, 
 	}
 	first := &r.entries[0]
 	first.Labels, first.Span = labels, uint64(len(c.events))
-	if err := c.ledger.sequencer.submit(r); err != nil {
+	if err := c.ledger.sequencer.submit(ctx, r); err != nil {
 		return Appended{}, err
 	}
 	return appendedAt(*first), nil

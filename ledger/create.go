@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
 	"github.com/docket-ledger/docket/merkle"
@@ -28,6 +26,11 @@ type Setup struct {
 	KeyFile string
 	// Guard is the guard's folder. On another volume, it also catches a rollback of the ledger's whole folder.
 	Guard string
+	// Succeeds is the folder of a ledger that cannot go on, or of its guard if nothing else is left. The new
+	// ledger's first event cites that one's last checkpoint and the loss. The origin must be another.
+	Succeeds string
+
+	succession *event.Succession
 }
 
 // Create makes a ledger in a folder, and opens it. After a crash it can be
@@ -52,6 +55,11 @@ func Create(dir string, setup Setup, options Options) (*Ledger, error) {
 	if options.ReadOnly {
 		return nil, ErrReadOnly
 	}
+	if setup.Succeeds != "" {
+		if setup.succession, err = succeed(dir, setup, options); err != nil {
+			return nil, err
+		}
+	}
 	if err := makeFolder(options.fs, dir); err != nil {
 		return nil, err
 	}
@@ -67,9 +75,8 @@ func Create(dir string, setup Setup, options Options) (*Ledger, error) {
 }
 
 func create(dir string, setup Setup, options Options, fresh crypto.Signer) (crypto.Signer, error) {
-	final := filepath.Join(dir, storeFolder)
-	if _, err := options.fs.Stat(final); !errors.Is(err, fs.ErrNotExist) {
-		return nil, cmp.Or(err, fmt.Errorf("%w in %s", ErrExists, dir))
+	if err := checkVacant(options.fs, dir); err != nil {
+		return nil, err
 	}
 	config, err := configure(dir, setup, options)
 	if err != nil {
@@ -82,22 +89,20 @@ func create(dir string, setup Setup, options Options, fresh crypto.Signer) (cryp
 		}
 	}
 	// Until the rename, a crash leaves no ledger.
-	if err := createStore(final+".new", setup.Origin, key, options); err != nil {
+	staged := filepath.Join(dir, stagedFolder)
+	if err := createStore(staged, setup, key, options); err != nil {
 		return nil, err
 	}
-	return key, renameDurably(options.fs, final+".new", final)
+	return key, renameDurably(options.fs, staged, filepath.Join(dir, storeFolder))
 }
 
 func configure(dir string, setup Setup, options Options) (config, error) {
 	before, err := readConfig(options.fs, dir)
-	c := before
-	if setup.KeyFile != "" && err == nil {
-		c.Key, err = filepath.Abs(setup.KeyFile)
+	if err != nil {
+		return before, err
 	}
-	if setup.Guard != "" && err == nil {
-		c.Guard, err = filepath.Abs(setup.Guard)
-	}
-	if err := cmp.Or(err, c.check(dir)); err != nil {
+	c, err := before.with(dir, setup)
+	if err != nil {
 		return c, err
 	}
 	guard := guard{fs: options.fs, dir: c.guardFolder(dir)}
@@ -107,11 +112,7 @@ func configure(dir string, setup Setup, options Options) (config, error) {
 	if c == before {
 		return c, nil
 	}
-	text, err := yaml.Marshal(c)
-	if err != nil {
-		return c, err
-	}
-	return c, replaceFile(options.fs, filepath.Join(dir, configFile), text)
+	return c, c.write(options.fs, dir)
 }
 
 func provideKey(path string, fresh crypto.Signer, options Options) (crypto.Signer, error) {
@@ -135,12 +136,12 @@ func provideKey(path string, fresh crypto.Signer, options Options) (crypto.Signe
 	return fresh, signer.Save(path, fresh, passphrase)
 }
 
-func createStore(dir, origin string, key crypto.Signer, options Options) error {
-	log, err := signer.NewLog(origin, key)
+func createStore(dir string, setup Setup, key crypto.Signer, options Options) error {
+	log, err := signer.NewLog(setup.Origin, key)
 	if err != nil {
 		return err
 	}
-	creation := event.Draft{Body: event.LedgerCreated{Origin: origin, Keys: []string{log.Key()}}}
+	creation := event.Draft{Body: event.LedgerCreated{Origin: setup.Origin, Keys: []string{log.Key()}, Succeeds: setup.succession}}
 	first, err := event.Head{}.Next(creation, options.Now(), rand.Reader)
 	if err != nil {
 		return err

@@ -27,6 +27,14 @@ var (
 var (
 	ErrNotFound  = errors.New("not found")
 	ErrNameTaken = errors.New("the name is taken")
+	// ErrNoSpace marks an append that would take the disk below its free-space floor. Nothing was appended.
+	ErrNoSpace = errors.New("the disk is nearly full")
+)
+
+// Errors of erasing. Nothing was erased.
+var (
+	ErrHeld     = errors.New("under a legal hold")
+	ErrRetained = errors.New("within the retention period")
 )
 
 // SequenceError says that a run had another length than the caller expected. Nothing was appended.

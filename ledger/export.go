@@ -142,6 +142,10 @@ func (x *export) event(e event.Event) error {
 			x.counts.Runs++
 		}
 	}
+	// An erasure that the checkpoint does not cover cannot be proved.
+	if e.Payload.State == event.Erased && !x.ledger.custody.records(e.Run, e.Seq, x.tree.Size) {
+		e.Payload.State = event.Withheld
+	}
 	x.frontier.Append(hashLeaf(e.Leaf()))
 	return x.capsule.Event(e)
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,8 @@ import (
 // What a ledger's folder holds.
 const (
 	storeFolder        = "store"
+	stagedFolder       = "store.new"      // a store that is being made
+	replacedFolder     = "store.replaced" // the store that a rebuilt one is taking the place of
 	configFile         = "config.yaml"
 	lockFile           = "lock"
 	defaultKeyFile     = "keys/log.key"
@@ -27,6 +30,9 @@ const (
 type config struct {
 	Key   string `yaml:"key,omitempty"`
 	Guard string `yaml:"guard,omitempty"`
+	// Retention is a period for [ParsePeriod], and MinFree a size such as 1GiB.
+	Retention string `yaml:"retention,omitempty"`
+	MinFree   string `yaml:"min_free,omitempty"`
 }
 
 func (c config) keyFile(dir string) string     { return resolve(dir, c.Key, defaultKeyFile) }
@@ -55,12 +61,37 @@ func readConfig(files vfs.FS, dir string) (config, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
-		return c, fmt.Errorf("%s takes the keys \"key\" and \"guard\": %w", path, err)
+		return c, fmt.Errorf("%s takes the keys \"key\", \"guard\", \"retention\" and \"min_free\": %w", path, err)
 	}
 	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
 		return c, fmt.Errorf("%s must be one YAML document", path)
 	}
+	if _, err := ParsePeriod(c.Retention); c.Retention != "" && err != nil {
+		return c, fmt.Errorf("%s: retention: %w", path, err)
+	}
+	if _, err := parseSize(c.MinFree); c.MinFree != "" && err != nil {
+		return c, fmt.Errorf("%s: min_free: %w", path, err)
+	}
 	return c, c.check(dir)
+}
+
+// with returns the config with the places that setup names.
+func (c config) with(dir string, setup Setup) (_ config, err error) {
+	if setup.KeyFile != "" {
+		c.Key, err = filepath.Abs(setup.KeyFile)
+	}
+	if setup.Guard != "" && err == nil {
+		c.Guard, err = filepath.Abs(setup.Guard)
+	}
+	return c, cmp.Or(err, c.check(dir))
+}
+
+func (c config) write(files vfs.FS, dir string) error {
+	text, err := yaml.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return replaceFile(files, filepath.Join(dir, configFile), text)
 }
 
 // check refuses a guard that would be rolled back with the store, or share the ledger's lock.

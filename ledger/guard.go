@@ -1,15 +1,21 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/docket-ledger/docket/merkle"
 	"github.com/docket-ledger/docket/verify"
 )
+
+// maxKeptTried bounds the search of a damaged store for a checkpoint to export under.
+const maxKeptTried = 1 << 10
 
 // guard is a folder outside the store that holds the last checkpoint released.
 // A store that has lost events cannot reach it, and so never signs a second history.
@@ -38,9 +44,9 @@ func (g guard) write(note []byte) error {
 
 // claimGuard makes this ledger the guard's one writer, if the store matches it.
 func (l *Ledger) claimGuard(g guard) error {
-	// The first check keeps a refusal from creating folders where a volume should be mounted.
-	if err := l.matchGuard(g); err != nil {
-		return err
+	// The first look keeps a refusal from creating folders where a volume should be mounted.
+	if fault := l.Status().Fault; fault != nil {
+		return fault
 	}
 	if err := makeFolder(g.fs, g.dir); err != nil {
 		return err
@@ -50,8 +56,9 @@ func (l *Ledger) claimGuard(g guard) error {
 		return err
 	}
 	l.locks = append(l.locks, lock)
-	l.checkpoints.guard, l.checkpoints.turn = g, make(chan struct{}, 1)
-	return l.matchGuard(g)
+	l.checkpoints.turn = make(chan struct{}, 1)
+	l.loadGuard()
+	return l.Status().Fault
 }
 
 // renewGuard makes the guard hold the latest checkpoint before that is released
@@ -63,30 +70,10 @@ func (l *Ledger) renewGuard() error {
 	return l.signAndKeep()
 }
 
-func (l *Ledger) matchGuard(g guard) error {
-	if err := l.loadCheckpoints(g); err != nil {
-		return err
-	}
-	if fault := l.checkpoints.fault.Load(); fault != nil {
-		return *fault
-	}
-	return nil
-}
-
-// loadCheckpoints finds the latest checkpoint that the store agrees with, and notes any mismatch with the guard.
-func (l *Ledger) loadCheckpoints(g guard) error {
-	kept, err := l.store.LastCheckpoint()
-	if err != nil {
-		return err
-	}
-	if kept != nil {
-		checkpoint, err := l.ownCheckpoint(kept)
-		if err != nil {
-			return fmt.Errorf("%w: its own last checkpoint %w", ErrCorrupt, err)
-		}
-		l.checkpoints.latest.Store(checkpoint)
-		l.checkpoints.kept = checkpoint.Size
-	}
+// loadGuard finds the latest checkpoint that the store agrees with, and notes any mismatch with the guard.
+func (l *Ledger) loadGuard() {
+	g := l.checkpoints.guard
+	keptAny := l.loadKeptCheckpoint()
 	guarded, err := g.read()
 	var checkpoint *signedCheckpoint
 	switch {
@@ -94,35 +81,78 @@ func (l *Ledger) loadCheckpoints(g guard) error {
 		err = fmt.Errorf("cannot be read: %w", err)
 	case guarded != nil:
 		checkpoint, err = l.ownCheckpoint(guarded)
-	case kept != nil || l.store.Size() > 1:
+	case keptAny || l.store.Size() > 1:
 		err = errors.New("is missing")
 	}
 	if err != nil {
-		l.checkpoints.fault.Store(new(fmt.Errorf("%w: the checkpoint in %s %w", ErrGuard, g.dir, err)))
+		l.noteFault(g.mismatch(err))
 	} else if checkpoint != nil && checkpoint.Size >= l.checkpoints.kept {
 		l.checkpoints.latest.Store(checkpoint)
 	}
-	return nil
+	l.noteFault(l.loadListedErasures())
+}
+
+// mismatch completes the error of a checkpoint that the guard holds.
+func (g guard) mismatch(cause error) error {
+	return fmt.Errorf("%w: the checkpoint in %s %w", ErrGuard, g.dir, cause)
+}
+
+// loadKeptCheckpoint finds the last of the store's own checkpoints that its log agrees with, and reports whether it has any.
+func (l *Ledger) loadKeptCheckpoint() bool {
+	limit := uint64(math.MaxUint64)
+	for tried := range maxKeptTried {
+		size, note, err := l.store.CheckpointBelow(limit)
+		if l.noteFault(err); err != nil || note == nil {
+			return tried > 0
+		}
+		checkpoint, err := l.ownCheckpoint(note)
+		if err == nil {
+			l.checkpoints.latest.Store(checkpoint)
+			l.checkpoints.kept = checkpoint.Size
+			break
+		}
+		l.noteFault(fmt.Errorf("%w: its own last checkpoint %w", ErrCorrupt, err))
+		limit = size
+	}
+	return true
+}
+
+// signedNote checks that this ledger signed note. The error continues a sentence about the checkpoint.
+func (l *Ledger) signedNote(note []byte) (*signedCheckpoint, error) {
+	checkpoint, err := verify.OpenCheckpoint(note, l.trust)
+	if err != nil {
+		return nil, fmt.Errorf("is damaged or another ledger's (%w)", err)
+	}
+	return &signedCheckpoint{Checkpoint: checkpoint, note: note}, nil
+}
+
+func errAhead(signed, size uint64) error {
+	return fmt.Errorf("covers %d events, and the store has only %d", signed, size)
+}
+
+func errOtherHistory(size uint64) error {
+	return fmt.Errorf("is of another history than the store's first %d events", size)
 }
 
 // ownCheckpoint checks that this ledger signed note, and that its log still begins with what was signed.
 // The error continues a sentence about the checkpoint.
 func (l *Ledger) ownCheckpoint(note []byte) (*signedCheckpoint, error) {
-	checkpoint, err := verify.OpenCheckpoint(note, l.trust)
+	checkpoint, err := l.signedNote(note)
 	if err != nil {
-		return nil, fmt.Errorf("is damaged or another ledger's (%w)", err)
+		return nil, err
 	}
 	tree := l.store.Tree()
 	if checkpoint.Size > tree.Size {
-		return nil, fmt.Errorf("covers %d events, and the store has only %d", checkpoint.Size, tree.Size)
+		return nil, errAhead(checkpoint.Size, tree.Size)
 	}
-	tree.Size = checkpoint.Size
-	head, err := tree.Head()
-	if err != nil {
+	// A proof, and not the root at that size alone: the next checkpoint is made from other tiles than that root.
+	head, headErr := tree.Head()
+	proof, err := tree.ProveConsistency(checkpoint.Size)
+	if err := cmp.Or(headErr, err); err != nil {
 		return nil, fmt.Errorf("cannot be compared with the log: %w", err)
 	}
-	if head != checkpoint.Head {
-		return nil, fmt.Errorf("is of another history than the store's first %d events", checkpoint.Size)
+	if merkle.CheckConsistency(head, checkpoint.Head, proof) != nil {
+		return nil, errOtherHistory(checkpoint.Size)
 	}
-	return &signedCheckpoint{Checkpoint: checkpoint, note: note}, nil
+	return checkpoint, nil
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"reflect"
 
@@ -12,8 +13,11 @@ import (
 // The kinds of label.
 const (
 	labelName      = 'n'
-	labelStartKey  = 's'
+	labelStartKey  = store.ContentLabel
 	labelAppendKey = 'a'
+	labelSubject   = 't'
+	// labelGuard is no label of an event. It seals the lines of the guard's list of erasures.
+	labelGuard = 'g'
 )
 
 // RunNamed returns the id of the run with that name, or [ErrNotFound].
@@ -32,6 +36,27 @@ func (l *Ledger) RunStartedWith(key string) (uint64, error) {
 		err = fmt.Errorf("a run started with that key was %w", ErrNotFound)
 	}
 	return run, err
+}
+
+// HasSubject reports whether a run was opened with a subject tag, and still has it.
+func (l *Ledger) HasSubject(run uint64, subject string) (bool, error) {
+	_, found, err := l.store.Find(l.store.Label(labelSubject, run, subject))
+	return found, err
+}
+
+// repeatStart is repeat for an opening, which must not seem to have given a run a subject that it lacks.
+func (l *Ledger) repeatStart(key store.Label, drafts []event.Draft, subjects []string) (Appended, error) {
+	first, err := l.repeat(key, drafts)
+	if !first.Repeated {
+		return first, err
+	}
+	for _, subject := range subjects {
+		if tagged, err := l.HasSubject(first.Run, subject); !tagged {
+			first.Repeated = false
+			return Appended{}, cmp.Or(err, error(&KeyConflictError{First: first}))
+		}
+	}
+	return first, nil
 }
 
 // repeat returns, marked Repeated, what an earlier use of the key appended, if there was one.

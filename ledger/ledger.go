@@ -17,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -33,7 +32,8 @@ import (
 
 // Options say how to open a ledger. The zero value opens it for writing, with the key in its folder.
 type Options struct {
-	// ReadOnly needs no key and works on a store that its guard refuses.
+	// ReadOnly needs no key, and works on a store that is damaged or that its guard refuses: see [Status].
+	// It changes the folder only to finish an erasure or a rebuild that a crash interrupted.
 	ReadOnly bool
 	// Key signs checkpoints in place of the key file.
 	Key crypto.Signer
@@ -43,6 +43,8 @@ type Options struct {
 	Now func() time.Time
 
 	fs vfs.FS
+	// probe stops an open for writing just before it would record or sign anything.
+	probe bool
 }
 
 func (o Options) withDefaults() Options {
@@ -72,6 +74,7 @@ type Ledger struct {
 	sequencer   sequencer
 	runs        runTable
 	checkpoints checkpointer
+	custody     custody
 
 	mu      sync.Mutex
 	writers sync.WaitGroup
@@ -81,7 +84,7 @@ type Ledger struct {
 // Open opens the ledger in a folder. For writing, the store must reach its guard and agree with it.
 func Open(dir string, options Options) (*Ledger, error) {
 	options = options.withDefaults()
-	if _, err := options.fs.Stat(filepath.Join(dir, storeFolder)); errors.Is(err, fs.ErrNotExist) {
+	if !hasStore(options.fs, dir) {
 		return nil, fmt.Errorf("%w in %s", ErrNoLedger, dir)
 	}
 	lock, err := lockFolder(options.fs, dir)
@@ -91,8 +94,13 @@ func Open(dir string, options Options) (*Ledger, error) {
 	return openLocked(dir, options, lock)
 }
 
+func newLedger(options Options) *Ledger {
+	return &Ledger{now: options.Now, random: rand.Reader, readOnly: options.ReadOnly, custody: newCustody(), closed: make(chan struct{})}
+}
+
 func openLocked(dir string, options Options, lock io.Closer) (*Ledger, error) {
-	l := &Ledger{now: options.Now, random: rand.Reader, readOnly: options.ReadOnly, locks: []io.Closer{lock}, closed: make(chan struct{})}
+	l := newLedger(options)
+	l.locks = []io.Closer{lock}
 	if err := l.open(dir, options); err != nil {
 		return nil, errors.Join(err, l.release())
 	}
@@ -104,32 +112,63 @@ func (l *Ledger) open(dir string, options Options) error {
 	if err != nil {
 		return err
 	}
+	if err := tidy(options.fs, dir); err != nil {
+		return err
+	}
 	if l.store, err = store.Open(options.fs, filepath.Join(dir, storeFolder), options.ReadOnly); err != nil {
 		return err
 	}
-	l.sequencer.store = l.store
-	if err := l.readCreation(); err != nil {
+	l.sequencer.store, l.sequencer.floor = l.store, newFloor(options.fs, dir, config)
+	guard := guard{fs: options.fs, dir: config.guardFolder(dir)}
+	if err := l.load(guard); err != nil {
 		return err
 	}
-	guard := guard{fs: options.fs, dir: config.guardFolder(dir)}
 	if options.ReadOnly {
-		return l.loadCheckpoints(guard)
+		if l.store.Hiding() && l.Status().Fault == nil {
+			l.noteFault(l.store.Purge()) // if it fails, what was erased stays hidden
+		}
+		return nil
 	}
 	if err := l.claimGuard(guard); err != nil {
 		return err
 	}
-	if l.checkpoints.signer, err = l.loadSigner(config.keyFile(dir), options); err != nil {
+	if l.checkpoints.signer, err = l.loadSigner(config.keyFile(dir), options); err != nil || options.probe {
 		return err
 	}
-	return l.startWriting()
+	return l.startWriting(config)
+}
+
+// load reads what the ledger keeps in memory. Whatever leaves the store readable is noted as its fault.
+func (l *Ledger) load(g guard) error {
+	l.noteFault(l.store.Damage)
+	if err := l.readCreation(); err != nil {
+		return err
+	}
+	l.noteFault(l.loadCustody())
+	l.checkpoints.guard = g
+	l.loadGuard()
+	return nil
+}
+
+// noteFault keeps the first reason not to write to a ledger that is being opened.
+func (l *Ledger) noteFault(err error) {
+	if err != nil {
+		l.checkpoints.fault.CompareAndSwap(nil, &err)
+	}
 }
 
 func (l *Ledger) readCreation() error {
-	first, err := l.Event(event.LedgerRun, 0)
+	// Not by way of the index or the tree, so that damage to those can be examined and mended.
+	var first event.Event
+	var err error
+	decodeAll(l.store.Range(0, 1, envelopes), func(e event.Event, readErr error) bool {
+		first, err = e, readErr
+		return false
+	}, nil)
 	if err != nil {
 		return fmt.Errorf("reading the ledger's first event: %w", err)
 	}
-	creation, _ := first.Body.(event.LedgerCreated) // Event has checked that no other type stands here
+	creation, _ := first.Body.(event.LedgerCreated) // decoding has checked that no other type stands here
 	l.id, l.origin, l.keys = first.Hash, creation.Origin, creation.Keys
 	l.trust, err = verify.ParseTrust(strings.NewReader(l.TrustFile()))
 	return err
@@ -153,7 +192,13 @@ func (l *Ledger) loadSigner(keyFile string, options Options) (*signer.Log, error
 	return log, nil
 }
 
-func (l *Ledger) startWriting() error {
+func (l *Ledger) startWriting(config config) error {
+	// What the last writer left unsigned is about to be signed.
+	for _, err := range l.Log(Read{From: l.Status().Signed}) {
+		if err != nil {
+			return err
+		}
+	}
 	if err := l.store.StartWriting(); err != nil {
 		return err
 	}
@@ -165,6 +210,12 @@ func (l *Ledger) startWriting() error {
 		if err := l.record(event.Draft{Body: event.LedgerRestarted{}}); err != nil {
 			return err
 		}
+	}
+	if err := l.finishErasures(); err != nil {
+		return fmt.Errorf("finishing an erasure: %w", err)
+	}
+	if err := l.configureRetention(config.Retention); err != nil {
+		return err
 	}
 	l.writers.Go(l.checkpointInBackground)
 	return nil

@@ -39,6 +39,12 @@ func (l *Ledger) Events(run uint64, read Read) iter.Seq2[event.Event, error] {
 			if due := max(head.Events, read.From); e.Run != run || e.Seq != due {
 				return fmt.Errorf("the index gives it as event %d of run %d", due, run)
 			}
+			// The chain ties the others to the last.
+			if e.Seq == length-1 {
+				if err := l.checkLeaf(e); err != nil {
+					return err
+				}
+			}
 			previous := head
 			if head = e.Head(); previous.Events == 0 {
 				return nil
@@ -48,10 +54,11 @@ func (l *Ledger) Events(run uint64, read Read) iter.Seq2[event.Event, error] {
 	}
 }
 
-// Log yields, in order, the events of all runs that the log has when iteration begins.
+// Log yields, in order, the events of all runs that the log has when iteration begins. Each is checked against the tree.
 func (l *Ledger) Log(read Read) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		decodeAll(l.store.Range(read.From, l.store.Size(), read.detail), yield, nil)
+		tree := provenTiles{tree: l.store.Tree()}
+		decodeAll(l.store.Range(read.From, tree.tree.Size, read.detail), yield, tree.checkLeaf)
 	}
 }
 
@@ -114,7 +121,14 @@ func (l *Ledger) event(run, seq uint64, skipPayload bool) (event.Event, error) {
 			if entry.Run != run || entry.Seq != seq {
 				return event.Event{}, damaged(entry, fmt.Errorf("the index gives it as event %d of run %d", seq, run))
 			}
-			return eventOf(entry)
+			e, err := eventOf(entry)
+			if err == nil {
+				err = damaged(entry, l.checkLeaf(e))
+			}
+			if err != nil {
+				return event.Event{}, err
+			}
+			return e, nil
 		}
 	}
 	return event.Event{}, fmt.Errorf("event %d of run %d was %w: its last is %d", seq, run, ErrNotFound, length-1)
@@ -189,8 +203,8 @@ func eventOf(entry store.Entry) (event.Event, error) {
 }
 
 func damaged(entry store.Entry, cause error) error {
-	if cause == nil {
-		return nil
+	if cause == nil || errors.Is(cause, ErrClosed) {
+		return cause
 	}
 	return fmt.Errorf("%w: event %d of run %d, at log index %d: %w", ErrCorrupt, entry.Seq, entry.Run, entry.Index, cause)
 }

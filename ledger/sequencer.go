@@ -1,12 +1,19 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"sync"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
 	"github.com/docket-ledger/docket/merkle"
+)
+
+// The queue of appends that wait for the disk takes no more once it holds this many, or this many bytes.
+const (
+	MaxQueuedAppends = 1 << 12
+	MaxQueuedBytes   = 64 << 20
 )
 
 // groupBytes bounds one commit, beyond its first request.
@@ -21,6 +28,8 @@ type request struct {
 	// leaves is nil if the entries open a run: only the sequencer knows its id.
 	leaves []merkle.Hash
 	bytes  int
+	// subjects become labels once the run has its id.
+	subjects []string
 
 	// wake gives the caller its result, or the lead.
 	wake chan struct{}
@@ -33,9 +42,12 @@ type request struct {
 // meanwhile, and then hands the lead to the first who came too late.
 type sequencer struct {
 	store *store.Store
+	floor floor
 
 	mu      sync.Mutex
 	queue   []*request
+	queued  int           // the bytes in queue
+	room    chan struct{} // closed when the queue next shrinks, if anyone waits for that
 	leading bool
 
 	// The leader's scratch space.
@@ -44,9 +56,11 @@ type sequencer struct {
 }
 
 // submit returns once the request is durable or has failed.
-func (s *sequencer) submit(r *request) error {
-	s.mu.Lock()
-	s.queue = append(s.queue, r)
+func (s *sequencer) submit(ctx context.Context, r *request) error {
+	if err := s.lockWithRoom(ctx); err != nil {
+		return err
+	}
+	s.queue, s.queued = append(s.queue, r), s.queued+r.bytes
 	if s.leading {
 		r.wake = make(chan struct{}, 1)
 		s.mu.Unlock()
@@ -73,6 +87,25 @@ func (s *sequencer) submit(r *request) error {
 	return r.err
 }
 
+// lockWithRoom takes the lock once the queue has room.
+func (s *sequencer) lockWithRoom(ctx context.Context) error {
+	s.mu.Lock()
+	for len(s.queue) >= MaxQueuedAppends || s.queued >= MaxQueuedBytes {
+		if s.room == nil {
+			s.room = make(chan struct{})
+		}
+		room := s.room
+		s.mu.Unlock()
+		select {
+		case <-room:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		s.mu.Lock()
+	}
+	return nil
+}
+
 func (s *sequencer) takeGroup() []*request {
 	n := 1
 	for size := 0; n < len(s.queue) && size+s.queue[n].bytes <= groupBytes; n++ {
@@ -80,18 +113,32 @@ func (s *sequencer) takeGroup() []*request {
 	}
 	group := s.queue[:n]
 	s.queue = append([]*request(nil), s.queue[n:]...)
+	for _, r := range group {
+		s.queued -= r.bytes
+	}
+	if s.room != nil {
+		close(s.room)
+		s.room = nil
+	}
 	return group
 }
 
 func (s *sequencer) commit(group []*request) {
 	next := s.store.Size()
 	claimed := map[store.Label]bool{}
+	space := s.floor.measure()
 	for _, r := range group {
+		// Run 0 may use the reserve, or a full disk could not be relieved by an erasure.
+		if r.entries[0].Run != event.LedgerRun {
+			if r.err = space.take(r.bytes); r.err != nil {
+				continue
+			}
+		}
 		if r.leaves == nil {
 			if r.err = s.claimLabels(r, claimed); r.err != nil {
 				continue
 			}
-			placeOpening(r, next)
+			s.placeOpening(r, next)
 		}
 		for i := range r.entries {
 			r.entries[i].Index = next
@@ -129,7 +176,10 @@ func (s *sequencer) claimLabels(r *request, claimed map[store.Label]bool) error 
 	return nil
 }
 
-func placeOpening(r *request, run uint64) {
+func (s *sequencer) placeOpening(r *request, run uint64) {
+	for _, subject := range r.subjects {
+		r.entries[0].Labels = append(r.entries[0].Labels, s.store.Label(labelSubject, run, subject))
+	}
 	for i := range r.entries {
 		r.entries[i].Run = run
 		r.leaves = append(r.leaves, hashLeaf(r.entries[i].Leaf()))

@@ -11,6 +11,8 @@ import (
 // Commit appends entries, whose indexes continue the log, with the hashes of their leaves.
 // It returns once they are durable, and only then can anyone read them.
 func (s *Store) Commit(entries []Entry, leaves []merkle.Hash) error {
+	s.committing.Lock()
+	defer s.committing.Unlock()
 	if s.tail.isFull() {
 		// A crash here loses nothing: the tail is rebuilt from the log.
 		if err := s.flushTail(); err != nil {
@@ -36,6 +38,13 @@ func (s *Store) Commit(entries []Entry, leaves []merkle.Hash) error {
 		s.grown = nil
 	}
 	return nil
+}
+
+// exclusively runs f between two commits.
+func (s *Store) exclusively(f func() error) error {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	return f()
 }
 
 func putPacks(b *pebble.Batch, entries []Entry) error {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -27,7 +26,9 @@ type fuse struct {
 func newFuse(fs vfs.FS) *fuse { return &fuse{FS: fs, discarded: vfs.NewMem()} }
 
 func (f *fuse) blow(err error) {
-	err = fmt.Errorf("%w: %w", ErrStorage, err)
+	if !errors.Is(err, ErrStorage) {
+		err = fmt.Errorf("%w: %w", ErrStorage, err)
+	}
 	f.cause.CompareAndSwap(nil, &err)
 }
 
@@ -68,7 +69,7 @@ func (f *fuse) createDiscarded(name string) (vfs.File, error) {
 }
 
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if strings.HasPrefix(f.PathBase(name), "marker.") {
+	if isMarker(f.PathBase(name)) {
 		// Pebble creates a manifest, creates a marker that names it, removes the old
 		// marker, and only then syncs the folder. A power loss may keep any of these
 		// without the one before it, and the store would never open again.
@@ -146,7 +147,7 @@ type fusedFile struct {
 }
 
 // isTable reports whether Pebble reads the file back while it is open.
-func (f *fusedFile) isTable() bool { return strings.HasSuffix(f.name, ".sst") }
+func (f *fusedFile) isTable() bool { return isTable(f.name) }
 
 func (f *fusedFile) Write(p []byte) (int, error) {
 	given := p

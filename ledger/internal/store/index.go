@@ -18,15 +18,18 @@ const (
 	tailBytes   = 64 << 20
 )
 
-// Label stands for a name or an idempotency key in the index: a keyed hash of it.
+// Label stands for a name, a subject tag or an idempotency key in the index: its kind, and a keyed hash of it.
 type Label [16]byte
 
 // Label returns the label of text, among those of one kind within one run.
 func (s *Store) Label(kind byte, run uint64, text string) Label {
 	mac := hmac.New(sha256.New, s.secret)
 	mac.Write(append(key(kind, run), text...))
-	return Label(mac.Sum(nil))
+	return Label(mac.Sum([]byte{kind}))
 }
+
+// Secret returns the key of the labels, for a copy of the store.
+func (s *Store) Secret() []byte { return s.secret }
 
 // tail indexes the entries that the indexes in Pebble do not cover yet.
 type tail struct {
@@ -66,14 +69,14 @@ func (t *tail) add(e *Entry) {
 }
 
 func (s *Store) loadTail(size uint64) error {
-	indexed, err := s.getNumber(keyIndexed)
+	s.tail = newTail()
+	indexed, err := s.Indexed()
 	if err != nil {
 		return err
 	}
 	if indexed > size {
 		return corrupt("its indexes cover %d entries, and its log has %d", indexed, size)
 	}
-	s.tail = newTail()
 	for entry, err := range s.Range(indexed, size, All(labelsOnly)) {
 		if err != nil {
 			return err
@@ -83,7 +86,7 @@ func (s *Store) loadTail(size uint64) error {
 	return nil
 }
 
-// flushTail moves the tail into Pebble, and deletes the given keys with it. Only Commit's caller may call it.
+// flushTail moves the tail into Pebble, and deletes the given keys with it. No commit may run meanwhile.
 func (s *Store) flushTail(deletions ...[]byte) error {
 	err := s.write(func(b *pebble.Batch) (err error) {
 		byBytes := func(a, b Label) int { return bytes.Compare(a[:], b[:]) }
@@ -139,6 +142,40 @@ func parseStretch(k, value []byte) (stretch, error) {
 
 // Find returns the index of the entry that bears a label.
 func (s *Store) Find(label Label) (index uint64, found bool, err error) {
+	hiding := s.Hiding()
+	if index, found, err = s.findLabel(label); !found || !hiding {
+		return index, found, err
+	}
+	entries, err := s.read([]uint64{index}, All(labelsOnly))
+	if err != nil || !slices.Contains(entries[0].Labels, label) {
+		return 0, false, err
+	}
+	return index, true, nil
+}
+
+// Indexed returns the size of the log that the stored indexes cover.
+func (s *Store) Indexed() (uint64, error) { return s.getNumber(keyIndexed) }
+
+// CountLabels returns how many stored labels lead to an index below size.
+func (s *Store) CountLabels(size uint64) (count uint64, err error) {
+	err = s.iterate(within(spaceLabel), func(it *pebble.Iterator) error {
+		for it.First(); it.Valid(); it.Next() {
+			index, err := parseNumber(it.Value(), "label")
+			if err != nil {
+				return err
+			}
+			if index < size {
+				count++
+			} else if index >= s.Size() {
+				return corrupt("a label leads past the end of the log")
+			}
+		}
+		return nil
+	})
+	return count, err
+}
+
+func (s *Store) findLabel(label Label) (index uint64, found bool, err error) {
 	s.mu.RLock()
 	index, found = s.tail.labels[label]
 	s.mu.RUnlock()

@@ -12,6 +12,7 @@ import (
 // text, because Pebble copies keys into files that erasure cannot rewrite.
 const (
 	// The log itself. Packs are keyed by their last index, so that a seek finds the pack of any index.
+	spaceSecret  = 'a' // the key of the labels, which cannot be derived and so shares no table with what can
 	spaceBlob    = 'b' // index: a payload too large for its pack
 	spaceEntries = 'e' // last index: the runs, numbers and envelopes of up to packEntries events
 	spacePrivate = 'p' // last index: their payloads, salts and labels, which erasure rewrites
@@ -26,8 +27,9 @@ const (
 
 var (
 	keyVersion = metaKey("version")
-	keySecret  = metaKey("secret")
+	keySecret  = []byte{spaceSecret}
 	keyIndexed = metaKey("indexed") // the size of the log that spaceLabel and spaceRun cover
+	keyPurged  = metaKey("purged")  // the size of the log whose erasures are done
 	keyWriting = metaKey("writing") // present from a writer's open until its clean close
 )
 

@@ -106,8 +106,13 @@ type packReader struct {
 	private []Private
 }
 
+// holds reports whether a reader that only goes forward need not seek for index.
+func (r *packReader) holds(index uint64) bool {
+	return len(r.entries) > 0 && index <= r.entries[len(r.entries)-1].Index
+}
+
 func (r *packReader) entry(index uint64, detail func(*Entry) Detail) (Entry, error) {
-	if len(r.entries) == 0 || index > r.entries[len(r.entries)-1].Index {
+	if !r.holds(index) {
 		if err := r.seek(index); err != nil {
 			return Entry{}, err
 		}
@@ -126,12 +131,13 @@ func (r *packReader) entry(index uint64, detail func(*Entry) Detail) (Entry, err
 		return Entry{}, err
 	}
 	entry.Private = r.private[position]
+	r.store.scrub(&entry)
 	if wanted == Everything && entry.State == event.Present && entry.Payload == nil {
 		var found bool
 		var err error
 		if entry.Payload, found, err = r.store.getOpen(key(spaceBlob, index)); err != nil {
 			return Entry{}, err
-		} else if !found {
+		} else if !found && (!r.store.scrub(&entry) || entry.State != event.Erased) { // an erasure may have just taken it
 			return Entry{}, corrupt("the payload at index %d is missing", index)
 		}
 	}
@@ -170,3 +176,23 @@ func (r *packReader) loadPrivate() error {
 
 // All asks for the same detail of every entry.
 func All(detail Detail) func(*Entry) Detail { return func(*Entry) Detail { return detail } }
+
+// Salvage is Range that goes on after damage. With each error it yields an entry that has its
+// Index, and its envelope if that could be read.
+func (s *Store) Salvage(begin, end uint64, detail func(*Entry) Detail) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for next := begin; next < end; {
+			for entry, err := range s.Range(next, end, detail) {
+				if err != nil {
+					entry = Entry{Index: next}
+					if bare, err := s.read([]uint64{next}, All(EnvelopeOnly)); err == nil {
+						entry = bare[0]
+					}
+				}
+				if next++; !yield(entry, err) {
+					return
+				}
+			}
+		}
+	}
+}

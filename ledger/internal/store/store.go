@@ -10,17 +10,19 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/merkle"
 )
 
@@ -44,28 +46,39 @@ func corrupt(format string, args ...any) error {
 
 // Store is an open store. Commit has one caller at a time; all else is safe for any number.
 type Store struct {
-	fuse     *fuse
-	readOnly bool
-	secret   []byte
+	fuse *fuse
+	dir  string
+	view *snapshot // what the store was opened from, if not from its folder
+	// sealed says that the store was opened for reading, and readOnly that it has no writer yet.
+	sealed, readOnly bool
+	secret           []byte
 	// Interrupted says that the last writer did not close the store.
 	Interrupted bool
+	keepMark    bool
+	// Damage is what a store that is open for reading had to pass over. Lost says that it cannot be derived again.
+	Damage error
+	Lost   bool
+
+	committing sync.Mutex
+	hiding     atomic.Bool
 
 	life sync.RWMutex // held to read while db is in use
 	db   *pebble.DB   // nil once closed
 
-	mu    sync.RWMutex
-	edge  merkle.Edge
-	tail  tail
-	grown chan struct{} // closed by the next commit, if anyone waits for it
+	mu     sync.RWMutex
+	edge   merkle.Edge
+	tail   tail
+	grown  chan struct{}              // closed by the next commit, if anyone waits for it
+	hidden map[uint64][]event.Erasure // by run
 }
 
 // Create makes an empty store, whose labels are keyed by secret, and closes it again:
 // Pebble does not notice damage in a database's first WAL.
 func Create(fs vfs.FS, dir string, secret []byte) error {
-	s := &Store{fuse: newFuse(fs)}
-	options := s.options()
+	s := &Store{fuse: newFuse(fs), dir: dir}
+	options := s.options(false)
 	options.ErrorIfNotExists, options.ErrorIfExists = false, true
-	if err := s.openPebble(dir, options); err != nil {
+	if err := s.openPebble(options); err != nil {
 		return err
 	}
 	err := s.write(func(b *pebble.Batch) error {
@@ -75,11 +88,18 @@ func Create(fs vfs.FS, dir string, secret []byte) error {
 }
 
 // Open opens a store and rebuilds what it keeps in memory. It changes nothing until StartWriting.
+// For reading, it passes over what damage it can: see Damage.
 func Open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
-	s := &Store{fuse: newFuse(fs), readOnly: true}
-	options := s.options()
-	options.ReadOnly = readOnly
-	if err := s.openPebble(dir, options); err != nil {
+	s, err := open(fs, dir, readOnly)
+	if readOnly && errors.Is(err, ErrCorrupt) {
+		return salvage(fs, dir, err)
+	}
+	return s, err
+}
+
+func open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
+	s := &Store{fuse: newFuse(fs), dir: dir, sealed: readOnly, readOnly: true}
+	if err := s.openPebble(s.options(readOnly)); err != nil {
 		return nil, err
 	}
 	if err := s.load(); err != nil {
@@ -94,9 +114,9 @@ func (s *Store) StartWriting() error {
 	return s.write(func(b *pebble.Batch) error { return b.Set(keyWriting, nil, nil) })
 }
 
-func (s *Store) options() *pebble.Options {
+func (s *Store) options(readOnly bool) *pebble.Options {
 	options := &pebble.Options{
-		FS: s.fuse, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true,
+		FS: s.fuse, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true, ReadOnly: readOnly,
 		MemTableSize: 16 << 20, CacheSize: 64 << 20,
 		EventListener: &pebble.EventListener{
 			// Left unset, this exits the process. The read that met the damage returns it.
@@ -114,8 +134,8 @@ func (s *Store) options() *pebble.Options {
 	return options
 }
 
-func (s *Store) openPebble(dir string, options *pebble.Options) (err error) {
-	s.db, err = pebble.Open(dir, options)
+func (s *Store) openPebble(options *pebble.Options) (err error) {
+	s.db, err = pebble.Open(s.dir, options)
 	switch failure := s.Failure(); {
 	case err == nil && failure != nil:
 		return errors.Join(failure, s.db.Close())
@@ -123,50 +143,23 @@ func (s *Store) openPebble(dir string, options *pebble.Options) (err error) {
 		return failure
 	case err != nil && strings.Contains(err.Error(), "unknown format major version"): // Pebble has no value for it
 		return fmt.Errorf("%w: %w", ErrNewer, err)
+	case errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, os.ErrNotExist):
+		return corrupt("a file of it is missing: %v", err)
 	case err != nil:
 		return fmt.Errorf("opening the store: %w", classify(err))
 	}
 	return nil
 }
 
-func (s *Store) load() error {
-	version, err := s.getNumber(keyVersion)
-	if err != nil {
-		return err
-	}
-	if version != formatVersion {
-		return fmt.Errorf("%w: it has format version %d, and this one knows %d", ErrNewer, version, formatVersion)
-	}
-	var found bool
-	if s.secret, found, err = s.get(keySecret); err != nil || !found {
-		return cmp.Or(err, corrupt("the key of its labels is missing"))
-	}
-	if _, s.Interrupted, err = s.get(keyWriting); err != nil {
-		return err
-	}
-	var size uint64
-	err = s.iterate(within(spaceEntries), func(it *pebble.Iterator) error {
-		if !it.Last() {
-			return nil
-		}
-		last, err := keyNumber(it.Key(), 0)
-		size = last + 1
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if err := s.loadEdge(size); err != nil {
-		return err
-	}
-	return s.loadTail(size)
-}
-
 // Close writes out the indexes, so that the next open has nothing to rebuild, and closes the store.
 func (s *Store) Close() error {
 	var err error
 	if !s.readOnly && s.Failure() == nil {
-		err = s.flushTail(keyWriting)
+		if s.keepMark {
+			err = s.flushTail()
+		} else {
+			err = s.flushTail(keyWriting)
+		}
 	}
 	return errors.Join(err, s.closePebble())
 }
@@ -179,6 +172,9 @@ func (s *Store) closePebble() error {
 	}
 	err := s.db.Close()
 	s.db = nil
+	if s.view != nil {
+		err = errors.Join(err, s.view.Close())
+	}
 	if failure := s.Failure(); failure != nil {
 		return failure
 	}
@@ -284,3 +280,6 @@ func parseNumber(value []byte, what string) (uint64, error) {
 	}
 	return n, nil
 }
+
+// KeepInterrupted makes Close leave the mark of a writer that did not close, in a copy of a store that has it.
+func (s *Store) KeepInterrupted() { s.keepMark = true }

@@ -194,7 +194,7 @@ func TestADamagedTableIsNamedAndStallsNoWrite(t *testing.T) {
 	wantError(t, readAll(s), ErrCorrupt)
 
 	// A key within the table's range makes a compaction read it, before writes would stall at the latest.
-	for i := 0; err == nil && i < s.options().L0StopWritesThreshold; i++ {
+	for i := 0; err == nil && i < s.options(false).L0StopWritesThreshold; i++ {
 		err = s.write(func(b *pebble.Batch) error { return b.Set(key(spacePrivate, 500), nil, nil) })
 		check(t, s.db.Flush())
 	}

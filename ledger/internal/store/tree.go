@@ -1,8 +1,6 @@
 package store
 
 import (
-	"bytes"
-
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/docket-ledger/docket/merkle"
@@ -47,30 +45,28 @@ func putTiles(b *pebble.Batch, tiles []merkle.Tile) error {
 	return nil
 }
 
-func (s *Store) loadEdge(size uint64) (err error) {
-	var leaves []merkle.Hash
-	for entry, err := range s.Range(size-size%merkle.TileWidth, size, All(EnvelopeOnly)) {
-		if err != nil {
-			return err
-		}
-		leaves = append(leaves, merkle.HashLeaf(entry.Leaf().Encode()))
-	}
-	s.edge, err = merkle.LoadEdge(size, fullTiles{s}, leaves)
-	return err
-}
-
 // PutCheckpoint keeps a signed checkpoint of the given size.
 func (s *Store) PutCheckpoint(size uint64, note []byte) error {
 	return s.write(func(b *pebble.Batch) error { return b.Set(key(spaceCheckpoint, size), note, nil) })
 }
 
-// LastCheckpoint returns the largest checkpoint that was kept, or nil.
-func (s *Store) LastCheckpoint() (note []byte, err error) {
-	err = s.iterate(within(spaceCheckpoint), func(it *pebble.Iterator) error {
-		if it.Last() {
-			note = bytes.Clone(it.Value())
+// CheckpointBelow returns the largest kept checkpoint of less than limit entries, or nil.
+func (s *Store) CheckpointBelow(limit uint64) (size uint64, note []byte, err error) {
+	return s.checkpoint(func(it *pebble.Iterator) bool { return it.SeekLT(key(spaceCheckpoint, limit)) })
+}
+
+// CheckpointAbove returns the smallest kept checkpoint of more than limit entries, or nil.
+func (s *Store) CheckpointAbove(limit uint64) (size uint64, note []byte, err error) {
+	return s.checkpoint(func(it *pebble.Iterator) bool { return it.SeekGE(key(spaceCheckpoint, limit+1)) })
+}
+
+func (s *Store) checkpoint(seek func(*pebble.Iterator) bool) (size uint64, note []byte, err error) {
+	err = s.iterate(within(spaceCheckpoint), func(it *pebble.Iterator) (err error) {
+		if seek(it) {
+			note = append([]byte{}, it.Value()...)
+			size, err = keyNumber(it.Key(), 0)
 		}
-		return nil
+		return err
 	})
-	return note, err
+	return size, note, err
 }

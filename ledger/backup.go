@@ -1,0 +1,122 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/merkle"
+)
+
+// BackedUp describes a backup.
+type BackedUp struct {
+	// Events counts the whole log, and Signed the events under the backup's checkpoint.
+	Events, Signed uint64
+	// Fault is the ledger's, as in [Status]. With one, the backup may lack events.
+	Fault error
+}
+
+// Backup streams the whole log with its payloads to w, for [Restore]. It holds no signing key, guard or
+// config.yaml. Every event is checked on the way. Appends go on meanwhile, and erasures wait.
+// After an error, what w got is no backup.
+func (l *Ledger) Backup(ctx context.Context, w io.Writer) (BackedUp, error) {
+	if err := l.custody.erasing.take(ctx); err != nil {
+		return BackedUp{}, err
+	}
+	defer l.custody.erasing.release()
+	size := l.store.Size()
+	// A ledger that cannot sign is the one that most needs a backup. The result says what is unsigned.
+	_, _ = l.cover(ctx, size)
+	checkpoint := l.checkpoints.latest.Load()
+	if checkpoint == nil {
+		return BackedUp{}, cmp.Or(l.Status().Fault, errors.New("no checkpoint covers any of the log"))
+	}
+	result, err := l.backup(ctx, w, checkpoint, max(size, checkpoint.Size))
+	result.Fault = l.Status().Fault
+	return result, err
+}
+
+// Backup is [Ledger.Backup] for a folder. It needs no key, and works while another process writes to
+// the ledger. It then ends at that writer's latest checkpoint, which it waits a second for.
+func Backup(ctx context.Context, dir string, w io.Writer, options Options) (result BackedUp, _ error) {
+	options = options.withDefaults()
+	options.ReadOnly = true
+	l, err := Open(dir, options)
+	if errors.Is(err, ErrLocked) {
+		select {
+		case <-time.After(time.Second):
+			return backupLive(ctx, dir, w, options)
+		case <-ctx.Done():
+			return result, ctx.Err()
+		}
+	}
+	if err != nil {
+		return result, err
+	}
+	result, err = l.Backup(ctx, w)
+	return result, cmp.Or(err, l.Close())
+}
+
+func backupLive(ctx context.Context, dir string, w io.Writer, options Options) (result BackedUp, _ error) {
+	config, err := readConfig(options.fs, dir)
+	if err != nil {
+		return result, err
+	}
+	// The guard is read first, so that the copy has all that it covers. Only that much is known to be durable.
+	g := guard{fs: options.fs, dir: config.guardFolder(dir)}
+	note, err := g.read()
+	if err != nil || note == nil {
+		return result, g.mismatch(cmp.Or(err, errors.New("is missing")))
+	}
+	s, err := store.OpenLive(ctx, options.fs, filepath.Join(dir, storeFolder))
+	if err != nil {
+		return result, err
+	}
+	err = inspect(s, g, options, func(l *Ledger) error {
+		checkpoint, err := l.ownCheckpoint(note)
+		if err != nil {
+			return g.mismatch(err)
+		}
+		result, err = l.backup(ctx, w, checkpoint, checkpoint.Size)
+		return err
+	})
+	return result, err
+}
+
+func (l *Ledger) backup(ctx context.Context, w io.Writer, checkpoint *signedCheckpoint, size uint64) (BackedUp, error) {
+	if l.store.Secret() == nil {
+		return BackedUp{}, l.store.Damage
+	}
+	later, err := l.withOpenings(slices.DeleteFunc(l.custody.allErasures(), func(x placedErasure) bool { return x.index < size }))
+	if err != nil {
+		return BackedUp{}, err
+	}
+	header := store.Header{Secret: l.store.Secret(), Checkpoint: checkpoint.note, Entries: size}
+	header.Erasures = formatErasures(l.store, append(later, l.custody.ahead...))
+	out := store.NewBackupWriter(w, header)
+	tiles := provenTiles{tree: l.store.Tree()}
+	var frontier merkle.Frontier
+	for entry, err := range l.store.Range(0, size, store.All(store.Everything)) {
+		var e event.Event
+		if err = cmp.Or(err, ctx.Err()); err == nil {
+			e, err = eventOf(entry)
+		}
+		if err == nil {
+			err = cmp.Or(damaged(entry, tiles.checkLeaf(e)), out.Add(entry))
+		}
+		if err != nil {
+			return BackedUp{}, err
+		}
+		if frontier.Append(hashLeaf(e.Leaf())); frontier.Size() == checkpoint.Size && frontier.Head() != checkpoint.Head {
+			return BackedUp{}, fmt.Errorf("%w: its events do not lead to the signed root", ErrCorrupt)
+		}
+	}
+	return BackedUp{Events: size, Signed: checkpoint.Size}, out.Close()
+}

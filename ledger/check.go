@@ -1,0 +1,118 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// A check keeps this many findings, and the ids of this many runs that they touch.
+const (
+	maxDamage  = 100
+	maxTouched = 10_000
+)
+
+// Checked is the result of a check. The ledger is sound if Err returns nil.
+type Checked struct {
+	// Events counts the whole log, and Signed the events under a checkpoint that the log agrees with.
+	Events, Signed uint64
+	// Runs leaves run 0 out. Erased counts payloads.
+	Runs, Checkpoints, Erased uint64
+	// Damage holds the first 100 findings: those in the log itself first, each kind in the order of the log.
+	Damage []Damage
+	// Touched lists in order the runs that the damage affects, up to 10,000.
+	Touched []uint64
+	// Guard is why the store does not match its guard, if it does not.
+	Guard error
+}
+
+// Damage is one finding of a check.
+type Damage struct {
+	// Index and Count are the stretch of the log that it affects. Count is 0 if that is not known.
+	Index, Count uint64
+	// Derived says that only an index, a tile or a kept checkpoint is wrong, which [Rebuild] mends.
+	Derived bool
+	Err     error
+}
+
+// Err returns the first thing that is wrong: [ErrCorrupt] or [ErrGuard].
+func (c Checked) Err() error {
+	if len(c.Damage) > 0 {
+		return c.Damage[0].Err
+	}
+	return c.Guard
+}
+
+// logDamage returns the first finding that no rebuild can mend.
+func (c Checked) logDamage() (Damage, bool) {
+	if len(c.Damage) == 0 || c.Damage[0].Derived {
+		return Damage{}, false
+	}
+	return c.Damage[0], true
+}
+
+// Check derives every commitment, chain, tile, index and checkpoint again, and compares the store with its
+// guard. It streams, and appends go on meanwhile. Damage is a result; the error says that the check could not be made.
+func (l *Ledger) Check(ctx context.Context) (Checked, error) {
+	a, err := l.audit(ctx)
+	if err != nil {
+		return Checked{}, err
+	}
+	return a.Checked, nil
+}
+
+func (l *Ledger) audit(ctx context.Context) (*audit, error) {
+	if err := l.custody.erasing.take(ctx); err != nil {
+		return nil, err
+	}
+	defer l.custody.erasing.release()
+	a := newAudit(l)
+	for _, pass := range []func(context.Context) error{a.walkLog, a.walkRuns} {
+		if err := pass(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if l.isClosed() {
+		return nil, ErrClosed
+	}
+	a.Damage = slices.Concat(a.findings.log, a.findings.derived)
+	a.Damage = a.Damage[:min(len(a.Damage), maxDamage)]
+	a.Touched = slices.Sorted(maps.Keys(a.touched))
+	return a, nil
+}
+
+// findings gathers damage in bounded space.
+type findings struct {
+	log, derived []Damage
+	touched      map[uint64]bool
+}
+
+func (f *findings) add(d Damage) {
+	if d.Err == nil {
+		return
+	}
+	if !errors.Is(d.Err, ErrCorrupt) {
+		d.Err = fmt.Errorf("%w: %w", ErrCorrupt, d.Err)
+	}
+	list := &f.log
+	if d.Derived {
+		list = &f.derived
+	}
+	// One damaged block is many events in a row.
+	if last := len(*list) - 1; last >= 0 && d.Count > 0 && (*list)[last].Count > 0 && (*list)[last].Index+(*list)[last].Count == d.Index {
+		(*list)[last].Count += d.Count
+		return
+	}
+	*list = append(*list, d)
+	slices.SortStableFunc(*list, func(a, b Damage) int { return cmp.Compare(a.Index, b.Index) })
+	*list = (*list)[:min(len(*list), maxDamage)]
+}
+
+func (f *findings) touch(run uint64) {
+	if len(f.touched) < maxTouched {
+		f.touched[run] = true
+	}
+}

@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+)
+
+// Hold puts a run under a legal hold, which refuses every erasure in it until [Ledger.Release].
+// A run has one hold, however often it is given. The reason may be empty, and can never be erased.
+func (l *Ledger) Hold(ctx context.Context, run uint64, reason string) error {
+	return l.deciding(ctx, func() error {
+		if run == event.LedgerRun {
+			return errors.New("run 0 is the ledger's own, and needs no hold: it is never erased")
+		}
+		if _, err := l.length(run); err != nil {
+			return err
+		}
+		return l.record(because(event.Hold{Run: run}, reason))
+	})
+}
+
+// Release ends a run's legal hold. If it has none, the error is [ErrNotFound].
+func (l *Ledger) Release(ctx context.Context, run uint64, reason string) error {
+	return l.deciding(ctx, func() error {
+		if !l.custody.isHeld(run) {
+			return fmt.Errorf("a hold on run %d was %w", run, ErrNotFound)
+		}
+		return l.record(because(event.HoldReleased{Run: run}, reason))
+	})
+}
+
+// Holds returns the runs that are under a legal hold, in order.
+func (l *Ledger) Holds() []uint64 {
+	l.custody.mu.Lock()
+	defer l.custody.mu.Unlock()
+	return slices.Sorted(maps.Keys(l.custody.holds))
+}
+
+func (c *custody) isHeld(run uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.holds[run]
+}
