@@ -42,13 +42,20 @@ type hinted struct {
 
 func (h hinted) Unwrap() error { return h.error }
 
+// wayOn is the advice for a store that cannot be written to again.
+const wayOn = "restore a backup that reaches the guard with docket restore, or go on in a new folder with docket init --succeeds OLD. What is left can be read and exported"
+
 var hints = []struct {
 	cause error
 	hint  string
 }{
 	{ledger.ErrNoLedger, "create one with docket init, or name its folder with --dir"},
 	{ledger.ErrLocked, "one process at a time can hold a ledger; try again when the other has ended"},
-	{ledger.ErrGuard, "writing now could fork the log; put back the store and guard that belong together. Reading and exporting still work"},
+	{ledger.ErrGuard, "writing now could fork the log; put back the store and guard that belong together, or " + wayOn},
+	{ledger.ErrCorrupt, "docket check says where the damage is, and whether it can be mended"},
+	{ledger.ErrNoSpace, "free some space, then run the command again; reading, exporting and erasing still work"},
+	{ledger.ErrHeld, "docket hold RUN --release ends a hold; with --subject, --partial erases the other runs"},
+	{ledger.ErrRetained, "docket retention shows the period; with --subject, --partial erases the other runs"},
 	{ledger.ErrStorage, "mend the disk, then run the command again; nothing that was acknowledged is lost"},
 	{signer.ErrPassphrase, "type it at a terminal, or set $" + passphraseVariable},
 	{context.Canceled, "what was recorded is kept; run the command again to finish"},

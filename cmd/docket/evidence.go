@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -28,9 +27,9 @@ func (a *app) checkpointCommand() *cobra.Command {
 func (a *app) receiptCommand() *cobra.Command {
 	var path string
 	command := a.command("receipt RUN SEQ -o FILE", "Write the proof that one event is in the log", 2, 2, func(args []string) error {
-		seq, err := strconv.ParseUint(args[1], 10, 64)
+		seq, err := parseSeq(args[1])
 		if err != nil {
-			return usage("SEQ is an event's number, as docket show lists it, not %q", args[1])
+			return err
 		}
 		if path == "" {
 			return errNoOutput

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/ledger"
@@ -19,9 +20,15 @@ const maxWarnings = 20
 
 func (a *app) importCommand() *cobra.Command {
 	var strict bool
+	var subjects []string
 	command := a.command("import FILE...", "Record transcripts as runs", 1, -1, func(paths []string) error {
+		for _, subject := range subjects {
+			if err := event.CheckName(subject); err != nil {
+				return usage("--subject: %w", err)
+			}
+		}
 		return a.writing(func(l *ledger.Ledger) error {
-			im := &importer.Importer{Ledger: l, SpoolDir: a.dir, Strict: strict}
+			im := &importer.Importer{Ledger: l, SpoolDir: a.dir, Strict: strict, Subjects: subjects}
 			return a.importAll(im, paths)
 		})
 	})
@@ -31,6 +38,7 @@ A file holds a list of messages, a request body, or an array or JSON Lines of
 records with such a list under "messages" or "traj". It may be gzipped or UTF-16.
 What the ledger already has is not added again.`
 	command.Flags().BoolVar(&strict, "strict", false, "refuse a file with a part that cannot be read, instead of keeping that part unparsed")
+	command.Flags().StringArrayVar(&subjects, "subject", nil, "give each new run this `TAG`, by which docket erase finds it; may be repeated")
 	return command
 }
 

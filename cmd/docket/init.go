@@ -2,12 +2,15 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/timeline"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/signer"
 )
@@ -31,12 +34,21 @@ func (a *app) initCommand() *cobra.Command {
 			options.Passphrase = func() ([]byte, error) { return passphrase, nil }
 		}
 		l, err := ledger.Create(a.dir, setup, options)
+		if errors.Is(err, ledger.ErrExists) && setup.Succeeds != "" {
+			return hinted{err, "a successor needs a folder of its own; name it with --dir"}
+		}
 		if err != nil {
 			return err
 		}
 		origin := l.Status().Origin
 		text := fmt.Sprintf("Created the ledger %s in %s\n", output.Line(origin), output.Line(a.dir))
-		err = cmp.Or(l.Close(), a.result(map[string]string{"origin": origin, "dir": a.dir}, text), a.out.Flush())
+		fields := map[string]any{"origin": origin, "dir": a.dir}
+		first, err := l.Event(event.LedgerRun, 0)
+		if creation, _ := first.Body.(event.LedgerCreated); creation.Succeeds != nil {
+			fields["succeeds"] = creation.Succeeds
+			text += "It " + timeline.Succession(creation.Succeeds) + "\nAuditors need its new trust file: docket trust\n"
+		}
+		err = cmp.Or(err, l.Close(), a.result(fields, text), a.out.Flush())
 		if err == nil && setup.Guard == "" {
 			fmt.Fprintln(os.Stderr, "note: the guard sits beside the store, so a rollback of the whole folder goes unnoticed; --guard puts it on another volume")
 		}
@@ -48,6 +60,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&setup.KeyFile, "key", "", "keep the log key in this OpenSSH `FILE`, which is created if it is missing")
 	flags.BoolVar(&encrypt, "passphrase", false, "encrypt a new log key, with $"+passphraseVariable+" or what you type")
 	flags.StringVar(&setup.Guard, "guard", "", "keep the guard against rollbacks in this `FOLDER`")
+	flags.StringVar(&setup.Succeeds, "succeeds", "", "take over from the ledger in the folder `OLD`, which cannot go on, and cite its last checkpoint and the loss")
 	return command
 }
 

@@ -59,6 +59,7 @@ func (a *app) root() *cobra.Command {
 		a.checkpointCommand(), a.receiptCommand(), a.exportCommand(),
 		a.policyCommand(), a.keygenCommand(), a.pendingCommand(),
 		a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.cancelCommand(),
+		a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.eraseCommand(), a.holdCommand(), a.retentionCommand(),
 	)
 	return root
 }

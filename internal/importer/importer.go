@@ -2,6 +2,7 @@
 //
 // A file is checked in full before any of it is recorded. A run is known by its
 // parsed content, so importing a file again adds only what is missing.
+// Any erasure in a run makes the ledger forget that content, which is then new again.
 package importer
 
 import (
@@ -50,6 +51,8 @@ type Importer struct {
 	SpoolDir string
 	// Strict refuses a file with any part that cannot be read.
 	Strict bool
+	// Subjects are the tags of each new run, by which it can be erased.
+	Subjects []string
 	// Warn, if set, is told of each part that was kept unparsed.
 	Warn func(warning string)
 	// Progress, if set, is told how many bytes of the file are done.

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,12 @@ func (r *recording) findEarlier() (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	for _, subject := range r.Subjects {
+		// Passing over it in silence would let an erasure by that tag miss the run.
+		if tagged, err := r.Ledger.HasSubject(run, subject); !tagged {
+			return false, cmp.Or(err, fmt.Errorf("it is already recorded as run %d without the subject tag %q, and a tag is given only at a run's start", run, subject))
+		}
+	}
 	head, err := r.Ledger.Head(run)
 	if head.Sealed && !r.transcript.unread {
 		r.Summary.Known++
@@ -100,14 +107,29 @@ func (r *recording) flush(ctx context.Context) error {
 
 func (r *recording) write(ctx context.Context, drafts []event.Draft) (ledger.Appended, error) {
 	if r.next > 0 {
-		return r.Ledger.Append(ctx, r.run, ledger.Batch{Events: drafts, ExpectSeq: r.next})
+		return r.Ledger.Compose(ctx, r.run, func(c *ledger.Composer) error { return r.extend(c, drafts) })
 	}
 	name, err := freeName(r.Ledger, r.name())
 	if err != nil {
 		return ledger.Appended{}, err
 	}
 	details := encodeJSON(origin{Format: formatName, File: baseName(r.file.name), Record: r.number})
-	return r.Ledger.Start(ctx, ledger.Opening{Name: name, Details: details, Events: drafts, Key: r.key})
+	return r.Ledger.Start(ctx, ledger.Opening{Name: name, Details: details, Subjects: r.Subjects, Events: drafts, Key: r.key})
+}
+
+// extend runs while nothing else, not even an erasure, can change the run.
+func (r *recording) extend(c *ledger.Composer, drafts []event.Draft) error {
+	run, err := r.Ledger.RunStartedWith(r.key)
+	if errors.Is(err, ledger.ErrNotFound) || err == nil && run != r.run {
+		return fmt.Errorf("run %d was erased while it was being imported, and is left unfinished", r.run)
+	}
+	if next := c.Head().Events; err == nil && next != r.next {
+		return &ledger.SequenceError{Run: r.run, Expected: r.next, Next: next}
+	}
+	for i := 0; i < len(drafts) && err == nil; i++ {
+		err = c.Add(drafts[i], nil)
+	}
+	return err
 }
 
 func (r *recording) count(step step) {

@@ -60,11 +60,17 @@ func describe(e event.Event) entry {
 	case event.Unparsed:
 		return data("unparsed", payloadText(e))
 	case event.LedgerCreated:
-		return data("created", body.Origin, strings.Join(body.Keys, " "))
+		return data("created", body.Origin, strings.Join(body.Keys, " "), Succession(body.Succeeds))
 	case event.LedgerRestarted:
 		return data("restarted", "the last writer did not close the ledger")
 	case event.Erasure:
 		return data("erased", fmt.Sprintf("run %d, events %d to %d", body.Run, body.FirstSeq, body.LastSeq), payloadText(e))
+	case event.Hold:
+		return data("hold", fmt.Sprintf("run %d", body.Run), payloadText(e))
+	case event.HoldReleased:
+		return data("released", fmt.Sprintf("run %d", body.Run), payloadText(e))
+	case event.Retention:
+		return data("retention", Retention(time.Duration(body.Period)*time.Microsecond), payloadText(e))
 	}
 	return describeGoverned(e)
 }

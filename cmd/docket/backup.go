@@ -1,0 +1,150 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/ledger"
+)
+
+// backupFile returns the file that a path stands for: itself, or the backup in it if it is a folder.
+func backupFile(path string) string {
+	if info, err := os.Stat(path); err == nil && info.IsDir() || strings.HasSuffix(path, "/") {
+		return filepath.Join(path, "docket.backup")
+	}
+	return path
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	command := a.command("backup DEST", "Write the whole ledger, without its keys, to one file", 1, 1, func(args []string) error {
+		path := backupFile(args[0])
+		switch {
+		case path == "":
+			return usage("DEST is empty")
+		case isStdout(path) && isTerminal(os.Stdout):
+			return usage("a backup is binary, and stdout is a terminal")
+		case !isStdout(path) && isWithin(a.dir, path):
+			return usage("a backup belongs outside the ledger's folder, where erasure promises to leave nothing")
+		}
+		return a.backup(path)
+	})
+	command.Long = `Write the whole ledger to one file, for docket restore. DEST may be a folder, or - for stdout.
+
+The backup holds the payloads, and no signing key, guard or config.yaml. It needs
+no key, and another process may go on writing to the ledger meanwhile.`
+	return command
+}
+
+func isWithin(dir, path string) bool {
+	folder, err := os.Stat(dir)
+	parent, _ := filepath.Abs(filepath.Dir(path))
+	if resolved, err := filepath.EvalSymlinks(parent); err == nil {
+		parent = resolved
+	}
+	for last := ""; err == nil && parent != last; last, parent = parent, filepath.Dir(parent) {
+		if info, err := os.Stat(parent); err == nil && os.SameFile(folder, info) {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *app) backup(path string) error {
+	var result ledger.BackedUp
+	bar := newProgress()
+	bar.set("backing up")
+	err := a.save(path, func(w io.Writer) (err error) {
+		if file, ok := w.(*os.File); ok {
+			if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+				_ = file.Chmod(0o600) // some volumes have no modes
+			}
+		}
+		result, err = ledger.Backup(a.ctx, a.dir, w, ledger.Options{})
+		return err
+	})
+	if bar.stop(); err != nil {
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = folder.Sync(), folder.Close() // not every system syncs a folder
+	}
+	if result.Fault != nil {
+		warn("%v; events may be missing", result.Fault)
+	}
+	if unsigned := result.Events - result.Signed; unsigned > 0 {
+		warn("no checkpoint covers the last %s", output.Count(unsigned, "event"))
+	}
+	return a.saved(path, map[string]any{"events": result.Events, "signed": result.Signed}, "a backup of "+output.Count(result.Events, "event"))
+}
+
+type restoreRow struct {
+	Origin   string `json:"origin"`
+	Dir      string `json:"dir"`
+	Events   uint64 `json:"events"`
+	Signed   uint64 `json:"signed"`
+	Runs     uint64 `json:"runs"`
+	Erased   uint64 `json:"erased"`
+	Guarded  bool   `json:"guarded"`
+	Writable bool   `json:"writable"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var setup ledger.Setup
+	command := a.command("restore SRC", "Check a backup, and make a ledger from it", 1, 1, func(args []string) error {
+		source := os.Stdin
+		if args[0] != "-" {
+			var err error
+			if source, err = os.Open(backupFile(args[0])); err != nil {
+				return err
+			}
+			defer source.Close()
+		}
+		bar := newProgress()
+		bar.set("restoring")
+		ask := a.passphrase("Passphrase of the log key: ")
+		options := ledger.Options{Passphrase: func() ([]byte, error) { bar.clear(); return ask() }}
+		restored, err := ledger.Restore(a.ctx, a.dir, source, setup, options)
+		if bar.stop(); errors.Is(err, ledger.ErrExists) {
+			return hinted{err, "a restore replaces nothing; move the folder named store out of it, or name another --dir"}
+		} else if errors.Is(err, ledger.ErrGuard) {
+			return hinted{err, "name this ledger's own guard with --guard, or an empty folder to restore without one"}
+		} else if err != nil {
+			return err
+		}
+		return a.reportRestored(restored)
+	})
+	command.Long = `Check a backup in full, and make a ledger from it in a folder that has no store. SRC may be - for stdin.
+
+What the guard lists as erased does not come back. The ledger can be written to
+if the backup reaches the guard and the key is there; otherwise it can be read.`
+	command.Flags().StringVar(&setup.KeyFile, "key", "", "the log key is in this `FILE`")
+	command.Flags().StringVar(&setup.Guard, "guard", "", "the guard is in this `FOLDER`")
+	return command
+}
+
+func (a *app) reportRestored(r ledger.Restored) error {
+	text := fmt.Sprintf("Restored the ledger %s in %s: %s in %s\n", output.Line(r.Origin), output.Line(a.dir), output.Count(r.Events, "event"), output.Count(r.Runs, "run"))
+	if r.Erased > 0 {
+		text += fmt.Sprintf("Left out %s, erased since the backup\n", output.Count(r.Erased, "payload"))
+	}
+	if r.ReadOnly == nil {
+		text += "It can be written to\n"
+	} else {
+		text += fmt.Sprintf("It is read-only: %s\nIf that cannot be put right, go on with: docket init --dir NEW --succeeds %s\n", output.Line(r.ReadOnly.Error()), output.Line(a.dir))
+	}
+	row := restoreRow{r.Origin, a.dir, r.Events, r.Signed, r.Runs, r.Erased, !r.Unguarded, r.ReadOnly == nil, messageOf(r.ReadOnly)}
+	err := cmp.Or(a.result(row, text), a.out.Flush())
+	if r.Unguarded {
+		warn("there is no guard with a list of erasures, so data that was erased after this backup may be back")
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/ledger"
+)
+
+// maxRunsListed keeps a list of runs to a line or two. --json has them all.
+const maxRunsListed = 20
+
+type checkRow struct {
+	OK          bool        `json:"ok"`
+	Rebuilt     bool        `json:"rebuilt"`
+	Events      uint64      `json:"events"`
+	Signed      uint64      `json:"signed"`
+	Runs        uint64      `json:"runs"`
+	Checkpoints uint64      `json:"checkpoints"`
+	Erased      uint64      `json:"erased"`
+	Damage      []damageRow `json:"damage"`
+	Touched     []uint64    `json:"runs_touched"`
+	Guard       string      `json:"guard,omitempty"`
+}
+
+type damageRow struct {
+	Index   uint64 `json:"index"`
+	Count   uint64 `json:"count"`
+	Derived bool   `json:"derived"`
+	Message string `json:"message"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var rebuild bool
+	command := a.command("check", "Derive every hash and index of the store again, and name any damage", 0, 0, func([]string) error {
+		bar := newProgress()
+		bar.set("checking")
+		checked, err := patiently(a, func() (ledger.Checked, error) { return a.check(rebuild) })
+		if bar.stop(); errors.Is(err, ledger.ErrCorrupt) {
+			return hinted{err, wayOn}
+		} else if err != nil {
+			return err
+		}
+		return cmp.Or(a.result(checkRowOf(checked, rebuild), describeCheck(checked, rebuild)), checkError(checked))
+	})
+	command.Flags().BoolVar(&rebuild, "rebuild", false, "first make the tiles and indexes afresh from the log, which must itself be whole")
+	return command
+}
+
+func (a *app) check(rebuild bool) (ledger.Checked, error) {
+	if rebuild {
+		return ledger.Rebuild(a.ctx, a.dir, ledger.Options{})
+	}
+	l, err := ledger.Open(a.dir, ledger.Options{ReadOnly: true})
+	if err != nil {
+		return ledger.Checked{}, err
+	}
+	checked, err := l.Check(a.ctx)
+	return checked, cmp.Or(err, l.Close())
+}
+
+func checkError(c ledger.Checked) error {
+	switch {
+	case len(c.Damage) == 0:
+		return c.Guard
+	case c.Damage[0].Derived:
+		return hinted{c.Err(), "the log itself is whole; docket check --rebuild mends this"}
+	}
+	return hinted{c.Err(), wayOn}
+}
+
+func checkRowOf(c ledger.Checked, rebuilt bool) checkRow {
+	row := checkRow{
+		OK: c.Err() == nil, Rebuilt: rebuilt, Events: c.Events, Signed: c.Signed, Runs: c.Runs, Checkpoints: c.Checkpoints,
+		Erased: c.Erased, Damage: []damageRow{}, Touched: append([]uint64{}, c.Touched...), Guard: messageOf(c.Guard),
+	}
+	for _, d := range c.Damage {
+		row.Damage = append(row.Damage, damageRow{d.Index, d.Count, d.Derived, d.Err.Error()})
+	}
+	return row
+}
+
+func messageOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func describeCheck(c ledger.Checked, rebuilt bool) string {
+	var text strings.Builder
+	if rebuilt {
+		text.WriteString("Rebuilt the tiles and indexes\n")
+	}
+	fmt.Fprintf(&text, "Checked %s in %s, with %s: ", output.Count(c.Events, "event"), output.Count(c.Runs, "run"), output.Count(c.Erased, "erased payload"))
+	switch {
+	case len(c.Damage) > 0:
+		text.WriteString("DAMAGED\n")
+	case c.Guard != nil:
+		text.WriteString("no damage, but the store does not match its guard\n")
+	default:
+		text.WriteString("no damage\n")
+	}
+	for _, d := range c.Damage {
+		fmt.Fprintf(&text, "  %s: %s\n", placeOf(d), output.Line(strings.TrimPrefix(d.Err.Error(), ledger.ErrCorrupt.Error()+": ")))
+	}
+	if len(c.Touched) > 0 {
+		fmt.Fprintf(&text, "Runs touched: %s\n", listRuns(c.Touched))
+	}
+	if c.Signed < c.Events {
+		fmt.Fprintf(&text, "No checkpoint vouches for the last %s\n", output.Count(c.Events-c.Signed, "event"))
+	}
+	return text.String()
+}
+
+func placeOf(d ledger.Damage) string {
+	kind := "log"
+	if d.Derived {
+		kind = "derived data"
+	}
+	switch d.Count {
+	case 0:
+		return kind
+	case 1:
+		return fmt.Sprintf("%s, index %d", kind, d.Index)
+	}
+	return fmt.Sprintf("%s, indexes %d to %d", kind, d.Index, d.Index+d.Count-1)
+}
+
+func listRuns(runs []uint64) string {
+	text := strings.Trim(fmt.Sprint(runs[:min(len(runs), maxRunsListed)]), "[]")
+	if len(runs) > maxRunsListed {
+		text += fmt.Sprintf(" and %s more", output.Number(len(runs)-maxRunsListed))
+	}
+	return text
+}

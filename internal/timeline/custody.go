@@ -1,0 +1,37 @@
+package timeline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/output"
+)
+
+// Retention puts a retention period into words.
+func Retention(period time.Duration) string {
+	const day, after = 24 * time.Hour, " after a run's last event"
+	switch {
+	case period == 0:
+		return "none"
+	case period%day == 0:
+		return output.Count(int64(period/day), "day") + after
+	}
+	return period.String() + after
+}
+
+// Succession says, in words that are safe for a terminal, which ledger a new one takes over from and what was lost.
+func Succession(s *event.Succession) string {
+	if s == nil {
+		return ""
+	}
+	old := "a ledger that can no longer be read"
+	if s.Origin != "" {
+		old = output.Line(s.Origin)
+	}
+	text := fmt.Sprintf("succeeds %s (%s): ", old, words(s.Loss))
+	if s.Signed == 0 {
+		return text + "no checkpoint of it is left"
+	}
+	return text + fmt.Sprintf("it can still prove %s of the %s that it is known to have signed", output.Number(s.Kept), output.Count(s.Signed, "event"))
+}
