@@ -20,7 +20,7 @@ var update = flag.Bool("update", false, "write the vectors anew")
 // optionsOf is the one place where a vector's options become the verifier's.
 func optionsOf(t *testing.T, o cases.Options) verify.Options {
 	return verify.Options{
-		Judge: gate.NewJudge(), From: read(t, o.From), Entry: read(t, o.Entry),
+		Judge: gate.NewJudge(), From: read(t, o.From), Entry: read(t, o.Entry), Anchor: read(t, o.Anchor), RequireKey: o.RequireKey,
 		AllowCompact: o.AllowCompact, RequireAll: o.RequireAll, RequireSealed: o.RequireSealed, RequireConduct: o.RequireConduct,
 	}
 }
@@ -107,6 +107,15 @@ func summary(r *verify.Result) cases.Result {
 	sum := cases.Result{
 		Kind: r.Kind, Size: r.Size, Witnesses: len(r.Witnesses), Index: r.Index,
 		Scope: r.Scope, Conduct: r.Conduct, Runs: len(r.Runs), Ignored: r.Ignored,
+	}
+	if r.Custody != verify.Software {
+		sum.Custody = r.Custody
+	}
+	if r.Timestamp != nil {
+		sum.NoLaterThan = r.Timestamp.NoLaterThan.Unix()
+	}
+	if r.Succeeds != nil {
+		sum.Succeeds = r.Succeeds.Loss
 	}
 	for _, run := range r.Runs {
 		sum.Events += run.Events

@@ -117,8 +117,7 @@ func parseEach(ders [][]byte) ([]*x509.Certificate, error) {
 	return certificates, nil
 }
 
-func (a *Attestation) check(signer key, text string) (_ *TPM, err error) {
-	defer recoverParser(&err)
+func (a *Attestation) check(signer key, text string) (*TPM, error) {
 	c := a.Certification
 	if !signer.Verify(c.Statement(), c.Signature) {
 		return nil, errors.New("the key that signed the checkpoint did not sign it")

@@ -27,8 +27,8 @@ func tpmName(digest event.Hash) []byte {
 
 // parseTPMKey reads a key, which must be restricted if it attests. The error continues a sentence about the key.
 func parseTPMKey(data []byte, attests bool) (*tpmKey, error) {
-	area, err := tpm2.Unmarshal[tpm2.TPMTPublic](data)
-	if err != nil || !bytes.Equal(tpm2.Marshal(area), data) {
+	area, err := parseTPM[tpm2.TPMTPublic](data)
+	if err != nil {
 		return nil, errors.New("is not a TPMT_PUBLIC")
 	}
 	public, _ := tpm2.Pub(*area)
@@ -53,12 +53,31 @@ func (k *tpmKey) open(s TPMStatement, kind tpm2.TPMST) (*tpm2.TPMSAttest, error)
 	if digest := sha256.Sum256(s.Attest); !ecdsa.VerifyASN1(k.public, digest[:], s.Signature) {
 		return nil, errors.New("is not signed by the attestation key")
 	}
-	// A restricted key signs any outside data that does not begin with this value.
-	attest, err := tpm2.Unmarshal[tpm2.TPMSAttest](s.Attest)
-	if err != nil || attest.Magic != tpm2.TPMGeneratedValue || attest.Type != kind || !bytes.Equal(tpm2.Marshal(attest), s.Attest) {
+	attest := parseAttest(s.Attest)
+	if attest == nil || attest.Type != kind {
 		return nil, errors.New("is not such a statement as a TPM makes")
 	}
 	return attest, nil
+}
+
+func parseAttest(data []byte) *tpm2.TPMSAttest {
+	// A restricted key signs any outside data that does not begin with this value.
+	if attest, err := parseTPM[tpm2.TPMSAttest](data); err == nil && attest.Magic == tpm2.TPMGeneratedValue {
+		return attest
+	}
+	return nil
+}
+
+// parseTPM accepts only the one encoding of a structure, since its digest is its name.
+func parseTPM[T tpm2.Marshallable, P interface {
+	*T
+	tpm2.Unmarshallable
+}](data []byte) (parsed *T, err error) {
+	defer recoverParser(&err)
+	if parsed, err = tpm2.Unmarshal[T, P](data); err == nil && !bytes.Equal(tpm2.Marshal(*parsed), data) {
+		err = errors.New("it has another encoding")
+	}
+	return parsed, err
 }
 
 func (k *tpmKey) checkCertify(s TPMStatement, certified *tpmKey) error {

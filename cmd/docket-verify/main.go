@@ -23,19 +23,24 @@ Exit codes:
   0  verified    everything claimed was proved
   1  tampered    a hash, proof or signature does not match, or the log's structure is broken
   2  unreadable  not evidence, cut short, past a limit, of a newer version, or wrong usage
-  3  untrusted   no trust file, another key, too few witnesses, or a policy that is not pinned
+  3  untrusted   no trust file, another or a revoked key, too few witnesses, or a policy, TPM or timestamp that is not pinned
   4  incomplete  an event, a run, or something that was required is missing
-  5  unlawful    the record is true, and shows that a governed run broke its rules`
+  5  unlawful    the record is true, and shows that a governed run broke its rules
+
+To make lines for a trust file, see --help after: pin, tpm-challenge, tpm-confirm.`
 
 type flags struct {
-	trust, from, entry, conduct string
-	json                        bool
-	options                     verify.Options
+	trust, from, anchor, entry, conduct, custody string
+	json                                         bool
+	options                                      verify.Options
 }
 
 func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
 
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if tool := toolNamed(args); tool != nil {
+		return runTool(tool, args[1:], stdin, stdout, stderr)
+	}
 	var f flags
 	var outcome *report.Report
 	command := f.command(func(evidence string) { outcome = report.New(f.verify(evidence, stdin)) })
@@ -74,7 +79,7 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 				return errors.New("expected one file of evidence")
 			}
 			// An unset shell variable must not switch a check off.
-			for _, name := range []string{"from", "entry", "require-conduct"} {
+			for _, name := range []string{"from", "anchor", "entry", "require-conduct", "require-key"} {
 				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return fmt.Errorf("--%s is empty", name)
 				}
@@ -87,6 +92,8 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 	set.StringVar(&f.trust, "trust", "", "the trust `FILE`, from a source that you rely on")
 	set.StringVar(&f.from, "from", "", "demand that the evidence extends this earlier `CHECKPOINT`")
 	set.StringVar(&f.conduct, "require-conduct", "", "demand at least this `LEVEL`: as-recorded, lawful-as-declared or lawful")
+	set.StringVar(&f.custody, "require-key", "", "demand at least this `CUSTODY` of the log key: tpm-claimed or tpm-proved")
+	set.StringVar(&f.anchor, "anchor", "", "the `FILE` that shows evidence under a revoked key to be a prefix of a trusted checkpoint")
 	set.BoolVar(&f.options.RequireAll, "require-all", false, "demand proof that no run is missing")
 	set.BoolVar(&f.options.RequireSealed, "require-sealed", false, "demand that every run has ended")
 	set.BoolVar(&f.options.AllowCompact, "allow-compact", false, "accept a capsule that cannot exclude a second version of its runs")
@@ -98,7 +105,11 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 func (f *flags) verify(path string, evidence io.Reader) (*verify.Result, error) {
 	options := f.options
 	options.RequireConduct, options.Judge = verify.Conduct(f.conduct), gate.NewJudge()
+	options.RequireKey = verify.Custody(f.custody)
 	var err error
+	if options.Anchor, err = readOptional(f.anchor); err != nil {
+		return nil, err
+	}
 	if options.From, err = readOptional(f.from); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/docket-ledger/docket/event"
@@ -37,6 +38,34 @@ func (r *Report) capsule(result *verify.Result) {
 		r.unproved("Whether %s recorded as in doubt took effect.", output.Count(r.InDoubt, "action"))
 	}
 	r.unproved("That everything the agents did was recorded, or that no task was run twice.")
+	if r.Succeeds = result.Succeeds; r.Succeeds != nil {
+		r.succession(*r.Succeeds)
+	}
+}
+
+var losses = map[event.Loss]string{
+	event.LossRolledBack: "was rolled back",
+	event.LossDiverged:   "held another history than it had signed",
+	event.LossDamaged:    "was damaged",
+	event.LossGuard:      "lost its guard, and so may have signed more than is known",
+	event.LossKey:        "lost its key",
+}
+
+// succession goes into the headline too, since "no run is missing" says nothing of the earlier ledger.
+func (r *Report) succession(s event.Succession) {
+	lost := "Whether it lost events is not known."
+	switch {
+	case s.Signed > s.Kept:
+		lost = fmt.Sprintf("It lost %s of the %s that it had signed.", output.Number(s.Signed-s.Kept), output.Count(s.Signed, "event"))
+		r.Reason += "; this ledger succeeds one that lost " + output.Count(s.Signed-s.Kept, "event")
+	case s.Loss == event.LossKey:
+		lost = "No event is said to be lost."
+		r.Reason += "; this ledger succeeds one that lost its key"
+	default:
+		r.Reason += "; this ledger succeeds one that may have lost events"
+	}
+	r.proved("The operator declares that this ledger succeeds %s, which %s. %s", cmp.Or(s.Origin, "another"), losses[s.Loss], lost)
+	r.unproved("That this declaration is true, or anything about the runs of the earlier ledger.")
 }
 
 // subject names one run, so that the reader can tell whether it is the one they asked for.

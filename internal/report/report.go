@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/output"
@@ -30,19 +31,27 @@ type Report struct {
 }
 
 type details struct {
-	Root      []byte   `json:"root"`
-	Key       string   `json:"key"`
-	Witnesses []string `json:"witnesses,omitempty"`
-	Extends   uint64   `json:"extends_size,omitempty"`
-	Begin     uint64   `json:"begin,omitempty"`
-	End       uint64   `json:"end,omitempty"`
-	Compact   bool     `json:"compact,omitempty"`
-	OpenRuns  uint64   `json:"open_runs"`
-	InDoubt   int      `json:"effects_in_doubt"`
-	Withheld  uint64   `json:"withheld_payloads"`
-	Erased    uint64   `json:"erased_payloads"`
-	Ignored   uint64   `json:"ignored"`
-	Receipt   *receipt `json:"receipt,omitempty"`
+	Root []byte `json:"root"`
+	Key  string `json:"key"`
+	keyDetails
+	Witnesses []string          `json:"witnesses,omitempty"`
+	Timestamp *stamp            `json:"timestamp,omitempty"`
+	Succeeds  *event.Succession `json:"succeeds,omitempty"`
+	Extends   uint64            `json:"extends_size,omitempty"`
+	Begin     uint64            `json:"begin,omitempty"`
+	End       uint64            `json:"end,omitempty"`
+	Compact   bool              `json:"compact,omitempty"`
+	OpenRuns  uint64            `json:"open_runs"`
+	InDoubt   int               `json:"effects_in_doubt"`
+	Withheld  uint64            `json:"withheld_payloads"`
+	Erased    uint64            `json:"erased_payloads"`
+	Ignored   uint64            `json:"ignored"`
+	Receipt   *receipt          `json:"receipt,omitempty"`
+}
+
+type stamp struct {
+	NoLaterThan time.Time `json:"no_later_than"`
+	Authority   string    `json:"authority"`
 }
 
 type receipt struct {
@@ -69,7 +78,7 @@ func New(result *verify.Result, err error) *Report {
 		Root: result.Root[:], Key: result.Key, Witnesses: result.Witnesses,
 		Begin: result.Begin, End: result.End, Compact: result.Compact, Ignored: result.Ignored,
 	}
-	r.proved("The log %s had %s when the trusted key %s signed it.", result.Origin, output.Count(result.Size, "event"), keyID(result))
+	r.signature(result)
 	switch result.Kind {
 	case verify.KindCapsule:
 		r.capsule(result)
@@ -79,12 +88,10 @@ func New(result *verify.Result, err error) *Report {
 		r.Reason = "a checkpoint of " + output.Count(result.Size, "event")
 		r.unproved("Anything about the events themselves: that takes a receipt or a capsule.")
 	}
+	r.custody(result)
 	r.history(result)
 	return r
 }
-
-// keyID leaves the key's name out where it only repeats the origin.
-func keyID(result *verify.Result) string { return strings.TrimPrefix(result.Key, result.Origin+"+") }
 
 func (r *Report) proved(format string, args ...any) {
 	r.Checked = append(r.Checked, fmt.Sprintf(format, args...))
@@ -116,6 +123,11 @@ func (r *Report) history(result *verify.Result) {
 	}
 	if result.Ignored > 0 {
 		r.unproved("The meaning of %s that this verifier does not know and may pass over.", output.Count(result.Ignored, "item"))
+	}
+	if t := result.Timestamp; t != nil {
+		r.Timestamp = &stamp{t.NoLaterThan, t.Authority}
+		// Cutting a fraction off would move the bound to before the stamp.
+		r.proved("All of it was recorded no later than %s, on the clock of %s.", t.NoLaterThan.Add(time.Second-1).Format(time.RFC3339), t.Authority)
 	}
 	r.unproved("That the operator's clock was right, or what the log has gained since.")
 	if len(result.Witnesses) > 0 {

@@ -53,3 +53,23 @@ func receipts(s *set) {
 	s.add("receipt/critical-type", grown.Receipt(grown.Events[3])).fails(verify.Unreadable, `critical event type "teleport"`)
 	s.reuse("receipt/require-sealed", file).with(Options{RequireSealed: true}).fails(verify.Incomplete, "proves no whole run")
 }
+
+func coseReceipts(s *set) {
+	l, good := busy(), Result{Kind: verify.KindReceipt, Size: 12, Index: 4}
+	receipt := l.COSEReceipt(l.Events[4], logKey)
+	file := s.add("cose/good", receipt).proves(good)
+	chip := fill(forge.NewLog(ecdsaKey, "salts"))
+	s.add("cose/es256", chip.COSEReceipt(chip.Events[4], ecdsaKey)).under(s.ecdsaTrust()).proves(good)
+	s.add("cose/rotated", rotated().COSEReceipt(l.Events[4], thirdKey)).proves(Result{Kind: verify.KindReceipt, Size: 14, Index: 4})
+	s.reuse("cose/other-key", file).under(s.ecdsaTrust()).fails(verify.Untrusted, "no key in the trust file")
+	witness := forge.WitnessKey("a.example")
+	witnessed := s.trust("one-witness", logLine+"witness a "+witness.Verifier+"\nquorum a\n")
+	s.reuse("cose/short-of-quorum", file).under(witnessed).fails(verify.Untrusted, "short of the quorum")
+	s.add("cose/quorum", l.COSEReceipt(l.Events[4], logKey, witness)).under(witnessed).proves(Result{Kind: verify.KindReceipt, Size: 12, Index: 4, Witnesses: 1})
+
+	s.add("cose/signed-by-a-stranger", l.COSEReceipt(l.Events[4], strangerKey)).fails(verify.Tampered, "COSE signature")
+	s.add("cose/changed-signature", append(slices.Clone(receipt[:len(receipt)-1]), receipt[len(receipt)-1]^1)).fails(verify.Tampered, "COSE signature")
+	s.add("cose/other-size", replace(receipt, "\x83\x0c\x04", "\x83\x0d\x04")).fails(verify.Tampered, "for a log of 13 entries")
+	s.add("cose/other-index", replace(receipt, "\x83\x0c\x04", "\x83\x0c\x05")).fails(verify.Tampered, "does not place its entry")
+	s.add("cose/cut", receipt[:len(receipt)-1]).fails(verify.Unreadable, "not a whole Docket receipt")
+}

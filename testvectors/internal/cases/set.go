@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"path"
 
+	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/testvectors/internal/forge"
 	"github.com/docket-ledger/docket/verify"
 )
@@ -16,7 +17,10 @@ import (
 func Generate() map[string][]byte {
 	s := &set{files: map[string][]byte{}}
 	s.defaultTrust = s.trust("log", logLine)
-	for _, family := range []func(*set){checkpoints, witnesses, receipts, forms, histories, erasures, omissions, forgeries, growth, framing, governed, policies} {
+	for _, family := range []func(*set){
+		checkpoints, witnesses, receipts, forms, histories, erasures, omissions, forgeries, growth, framing, governed, policies,
+		rotations, revocations, attestations, timestamps, coseReceipts, successions,
+	} {
 		family(s)
 	}
 	s.file("manifest.json", append(forge.Must(json.MarshalIndent(s.vectors, "", "  ")), '\n'))
@@ -37,6 +41,8 @@ type Vector struct {
 // Options are flags of docket-verify.
 type Options struct {
 	From           string         `json:"from,omitempty"`
+	Anchor         string         `json:"anchor,omitempty"`
+	RequireKey     verify.Custody `json:"require_key,omitempty"`
 	Entry          string         `json:"entry,omitempty"`
 	AllowCompact   bool           `json:"allow_compact,omitempty"`
 	RequireAll     bool           `json:"require_all,omitempty"`
@@ -46,18 +52,21 @@ type Options struct {
 
 // Result is what verified evidence must be reported to prove.
 type Result struct {
-	Kind      verify.Kind    `json:"kind"`
-	Size      uint64         `json:"size"`
-	Witnesses int            `json:"witnesses,omitempty"`
-	Index     uint64         `json:"index,omitempty"`
-	Scope     verify.Scope   `json:"scope,omitempty"`
-	Conduct   verify.Conduct `json:"conduct,omitempty"`
-	Runs      int            `json:"runs,omitempty"`
-	Open      int            `json:"open,omitempty"`
-	Events    uint64         `json:"events,omitempty"`
-	Withheld  uint64         `json:"withheld,omitempty"`
-	Erased    uint64         `json:"erased,omitempty"`
-	Ignored   uint64         `json:"ignored,omitempty"`
+	Kind        verify.Kind    `json:"kind"`
+	Size        uint64         `json:"size"`
+	Witnesses   int            `json:"witnesses,omitempty"`
+	Custody     verify.Custody `json:"custody,omitempty"`
+	NoLaterThan int64          `json:"no_later_than,omitempty"`
+	Succeeds    event.Loss     `json:"succeeds,omitempty"`
+	Index       uint64         `json:"index,omitempty"`
+	Scope       verify.Scope   `json:"scope,omitempty"`
+	Conduct     verify.Conduct `json:"conduct,omitempty"`
+	Runs        int            `json:"runs,omitempty"`
+	Open        int            `json:"open,omitempty"`
+	Events      uint64         `json:"events,omitempty"`
+	Withheld    uint64         `json:"withheld,omitempty"`
+	Erased      uint64         `json:"erased,omitempty"`
+	Ignored     uint64         `json:"ignored,omitempty"`
 }
 
 type set struct {
@@ -76,7 +85,7 @@ func (s *set) file(name string, content []byte) string {
 
 func (s *set) trust(name, text string) string { return s.file("data/trust/"+name+".txt", []byte(text)) }
 
-var extensions = map[string]string{"checkpoint": ".checkpoint", "receipt": ".tlog-proof", "capsule": ".capsule", "other": ".bin"}
+var extensions = map[string]string{"checkpoint": ".checkpoint", "receipt": ".tlog-proof", "capsule": ".capsule", "cose": ".cose", "other": ".bin"}
 
 // add begins a vector, whose name begins with a folder, such as "receipt/good".
 func (s *set) add(name string, evidence []byte) *Vector {

@@ -71,8 +71,9 @@ func (l *Log) plan(claim verify.Claim, begin, end uint64, exports func(run uint6
 	c := &Capsule{Claim: claim, Checkpoint: l.Checkpoint(), Events: slices.Clone(l.Events), Shows: make([]Show, l.Size())}
 	for i, e := range l.Events {
 		erasure, erases := e.Body.(event.Erasure)
+		_, rotates := e.Body.(event.KeyRotated)
 		switch {
-		case i == 0 || erases && exports(erasure.Run):
+		case i == 0 || rotates || erases && exports(erasure.Run):
 			c.Shows[i] = Withheld
 		case e.Index < begin || e.Index >= end:
 		case exports(e.Run):

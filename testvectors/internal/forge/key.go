@@ -15,6 +15,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -48,22 +49,37 @@ type Key struct {
 	Name string
 	// Verifier is the public key as a trust file has it.
 	Verifier string
-	sign     func(text []byte) []byte
+	// Signer is set for a log key.
+	Signer crypto.Signer
+	sign   func(text []byte) []byte
+}
+
+// steady signs as RFC 6979 says, whatever randomness it is offered.
+type steady struct{ *ecdsa.PrivateKey }
+
+func steadyKey(seed string) steady {
+	return steady{Must(ecdsa.ParseRawPrivateKey(elliptic.P256(), Secret(seed).Seed()))}
+}
+
+func (s steady) Sign(_ io.Reader, digest []byte, _ crypto.SignerOpts) ([]byte, error) {
+	return s.PrivateKey.Sign(nil, digest, crypto.SHA256)
+}
+
+func (s steady) signMessage(message []byte) []byte {
+	digest := sha256.Sum256(message)
+	return Must(s.Sign(nil, digest[:], nil))
 }
 
 // Ed25519Key returns a log key.
 func Ed25519Key(name, seed string) Key {
 	secret := Secret(seed)
-	return Key{name, Must(verify.FormatKey(name, secret.Public())), func(text []byte) []byte { return ed25519.Sign(secret, text) }}
+	return Key{name, Must(verify.FormatKey(name, secret.Public())), secret, func(text []byte) []byte { return ed25519.Sign(secret, text) }}
 }
 
 // ECDSAKey returns a P-256 log key that signs as RFC 6979 says.
 func ECDSAKey(name, seed string) Key {
-	secret := Must(ecdsa.ParseRawPrivateKey(elliptic.P256(), Secret(seed).Seed()))
-	return Key{name, Must(verify.FormatKey(name, secret.Public())), func(text []byte) []byte {
-		digest := sha256.Sum256(text)
-		return Must(secret.Sign(nil, digest[:], crypto.SHA256))
-	}}
+	secret := steadyKey(seed)
+	return Key{name, Must(verify.FormatKey(name, secret.Public())), secret, secret.signMessage}
 }
 
 // WitnessKey returns a key that makes C2SP cosignatures.
@@ -71,7 +87,7 @@ func WitnessKey(name string) Key {
 	secret := Secret(name)
 	public := append([]byte{0x04}, secret[ed25519.SeedSize:]...)
 	id := sha256.Sum256(append([]byte(name+"\n"), public...))
-	return Key{name, fmt.Sprintf("%s+%x+%s", name, id[:4], base64.StdEncoding.EncodeToString(public)), func(text []byte) []byte {
+	return Key{name, fmt.Sprintf("%s+%x+%s", name, id[:4], base64.StdEncoding.EncodeToString(public)), nil, func(text []byte) []byte {
 		signature := ed25519.Sign(secret, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", epoch.Unix(), text))
 		return append(binary.BigEndian.AppendUint64(nil, uint64(epoch.Unix())), signature...)
 	}}

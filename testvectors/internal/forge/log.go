@@ -16,6 +16,8 @@ var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 type Log struct {
 	Key    Key
 	Events []event.Event
+	// Annex goes with each checkpoint.
+	Annex verify.Annex
 	// Ledger is run 0.
 	Ledger *Run
 	// Now is the time of the next event. Each event moves it on by a second.
@@ -24,10 +26,13 @@ type Log struct {
 }
 
 // NewLog returns a log that holds its creation. Its origin is the key's name, and seed fixes its salts.
-func NewLog(key Key, seed string) *Log {
+func NewLog(key Key, seed string) *Log { return NewSuccessor(key, seed, nil) }
+
+// NewSuccessor is NewLog for a ledger that takes over from another.
+func NewSuccessor(key Key, seed string, succeeds *event.Succession) *Log {
 	l := &Log{Key: key, Now: epoch, random: rand.NewChaCha8(sha256.Sum256([]byte(seed)))}
 	l.Ledger = &Run{Log: l}
-	l.Ledger.Add(event.LedgerCreated{Origin: key.Name, Keys: []string{key.Verifier}})
+	l.Ledger.Add(event.LedgerCreated{Origin: key.Name, Keys: []string{key.Verifier}, Succeeds: succeeds})
 	return l
 }
 
@@ -65,10 +70,34 @@ func (l *Log) Text(size uint64) string {
 
 // Checkpoint returns the checkpoint of the whole log, signed by its key and by the witnesses.
 func (l *Log) Checkpoint(witnesses ...Key) []byte {
-	return Note(l.Text(l.Size()), append([]Key{l.Key}, witnesses...)...)
+	return Must(l.Annex.Attach(Note(l.Text(l.Size()), append([]Key{l.Key}, witnesses...)...)))
 }
 
 // Receipt returns the receipt of e with the inclusion proof of e.Index.
 func (l *Log) Receipt(e event.Event, witnesses ...Key) []byte {
 	return Must(verify.FormatReceipt(e, Must(treeOf(l.Events).ProveInclusion(e.Index)), l.Checkpoint(witnesses...)))
+}
+
+// COSEReceipt returns the RFC 9942 receipt of e, with a COSE signature by any key.
+func (l *Log) COSEReceipt(e event.Event, key Key, witnesses ...Key) []byte {
+	return Must(verify.FormatCOSEReceipt(e, Must(treeOf(l.Events).ProveInclusion(e.Index)), l.Checkpoint(witnesses...), key.Signer))
+}
+
+// Anchor returns the proof that the log extends its first size leaves.
+func (l *Log) Anchor(size uint64) []byte {
+	return verify.FormatAnchor(size, Must(treeOf(l.Events).ProveConsistency(size)), l.Checkpoint())
+}
+
+// Rotate hands the log over to another key. An edit changes the statement before both keys sign it.
+func (l *Log) Rotate(next Key, edits ...func(*event.KeyRotated)) event.Event {
+	head := Must(treeOf(l.Events).Head())
+	r := event.KeyRotated{Origin: l.Key.Name, Ledger: l.Events[0].Hash, Old: l.Key.Verifier, New: next.Verifier, Size: head.Size, Root: event.Hash(head.Root)}
+	for _, edit := range edits {
+		edit(&r)
+	}
+	if r.NewSignature = next.sign(r.Statement()); !r.Lost {
+		r.OldSignature = l.Key.sign(r.Statement())
+	}
+	l.Key, l.Annex.Rotations = next, append(l.Annex.Rotations, r)
+	return l.Ledger.Add(r)
 }

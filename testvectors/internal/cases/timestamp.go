@@ -1,0 +1,43 @@
+package cases
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/asn1"
+
+	"github.com/docket-ledger/docket/testvectors/internal/forge"
+	"github.com/docket-ledger/docket/verify"
+)
+
+func timestamps(s *set) {
+	authority, l := forge.NewCA("Clock", "clock"), busy()
+	trust := s.trust("timestamp-root", logLine+authority.Pin(verify.TimestampRoot))
+	honest := authority.Stamp(l.Text(12))
+	token := func(edit func(*forge.Stamp)) []byte {
+		stamp := honest
+		edit(&stamp)
+		return stamp.Bytes()
+	}
+	stamped := func(name string, tokens ...[]byte) *Vector {
+		l.Annex.Timestamps = tokens
+		return s.add("checkpoint/"+name, l.Checkpoint()).under(trust)
+	}
+	bound := honest.Time.Unix() + 5
+	good := Result{Kind: verify.KindCheckpoint, Size: 12, NoLaterThan: bound}
+
+	file := stamped("stamped", honest.Bytes()).proves(good)
+	s.capsule("stamped", l.Runs(alpha)).under(trust).proves(Result{Size: 12, Scope: verify.ScopeRuns, Runs: 1, Events: 5, NoLaterThan: bound})
+	s.reuse("checkpoint/stamp-not-pinned", file).proves(Result{Kind: verify.KindCheckpoint, Size: 12})
+	impostor := token(func(p *forge.Stamp) { p.CA, p.Time = forge.NewCA("Clock", "impostor"), p.Time.Add(-3600e9) })
+	stamped("earliest-pinned-stamp", impostor, token(func(p *forge.Stamp) { p.Time = p.Time.Add(3600e9) }), honest.Bytes()).proves(good)
+
+	stamped("stamp-missing").fails(verify.Untrusted, "has no timestamp")
+	stamped("stamp-from-another-root", impostor).fails(verify.Untrusted, "no timestamp from an authority")
+	stamped("stamp-after-expiry", token(func(p *forge.Stamp) { p.Time = p.Time.AddDate(1, 0, 0) })).fails(verify.Untrusted, "expired")
+	stamped("stamp-by-any-certificate", token(func(p *forge.Stamp) { p.Purposes = nil })).fails(verify.Untrusted, "not for timestamping")
+	stamped("stamp-by-a-web-server", token(func(p *forge.Stamp) { p.Purposes = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth} })).fails(verify.Untrusted, "not for timestamping")
+	stamped("stamp-for-another-checkpoint", token(func(p *forge.Stamp) { p.Text = l.Text(11) })).fails(verify.Tampered, "for another checkpoint")
+	stamped("stamp-of-other-content", token(func(p *forge.Stamp) { p.ContentType = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 7, 1} })).fails(verify.Tampered, "not a timestamp")
+	stamped("stamp-backdated", bytes.Replace(honest.Bytes(), []byte("20260102"), []byte("20260101"), 1)).fails(verify.Tampered, "signature does not match")
+	stamped("stamp-cut", honest.Bytes()[:100]).fails(verify.Tampered, "is damaged")
+}
