@@ -19,6 +19,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	formats "github.com/transparency-dev/formats/note"
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/docket-ledger/docket/verify"
@@ -128,7 +129,16 @@ func (l *Log) SignStatement(s interface{ Statement() []byte }) ([]byte, error) {
 	if utf8.Valid(statement) {
 		return nil, errors.New("a statement must not be text, which could pass for a checkpoint")
 	}
-	return l.signer.Sign(statement)
+	signature, err := l.signer.Sign(statement)
+	if err != nil {
+		return nil, err
+	}
+	// A statement is recorded for good, so a faulty device must not get one in.
+	verifier, err := formats.NewVerifier(l.key)
+	if err != nil || !verifier.Verify(statement, signature) {
+		return nil, errors.New("the log key made a signature that does not verify")
+	}
+	return signature, nil
 }
 
 type noteSigner struct {

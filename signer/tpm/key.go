@@ -17,6 +17,8 @@ import (
 	"fmt"
 	"io"
 	"math/big"
+	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/google/go-tpm/tpm2"
@@ -47,18 +49,20 @@ type Key struct {
 // Public implements [crypto.Signer]. It does not need the TPM.
 func (k *Key) Public() crypto.PublicKey { return k.public }
 
-// Path returns where the TPM is looked for.
-func (k *Key) Path() string { return k.stored.Path }
+// Matches reports whether the key is in the TPM that setup names, and bound to the same registers.
+func (k *Key) Matches(setup Setup) bool {
+	path, err := filepath.Abs(setup.Path)
+	return err == nil && path == k.stored.Path && slices.Equal(slices.Sorted(slices.Values(setup.PCRs)), k.stored.PCRs)
+}
 
 // Endorsed reports whether the key has its TPM's endorsement certificate, without which it cannot be proved.
 func (k *Key) Endorsed() bool { return len(k.stored.Certification.Certificates) > 0 }
 
-// Probe reports whether the TPM is there and can load the key.
+// Probe reports whether the key can sign now.
 func (k *Key) Probe() error {
-	return k.use(func(c *conn) error {
-		_, err := k.load(c, &k.stored.Key)
-		return err
-	})
+	// Nobody knows a text with this digest.
+	_, err := k.Sign(nil, make([]byte, sha256.Size), crypto.SHA256)
+	return err
 }
 
 // Sign implements [crypto.Signer] for a SHA-256 digest.
