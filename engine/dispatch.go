@@ -42,6 +42,9 @@ func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observati
 		if lastFailure, err = r.execute(ctx, call, next); err != nil {
 			return nil, err
 		}
+		if call := r.state().Calls[id]; call.Stage == projections.Doubtful && markOf(lastFailure) == event.StatusFailed {
+			return nil, withCause(unfinished(call), lastFailure)
+		}
 		if err := r.backOff(ctx, id); err != nil {
 			return nil, err
 		}

@@ -77,3 +77,11 @@ type effectless struct {
 
 func (e *effectless) Error() string { return fmt.Sprint(e.cause) }
 func (e *effectless) Unwrap() error { return e.cause }
+
+// markOf returns the status that Transient or Permanent gave an error, or "".
+func markOf(err error) event.Status {
+	if marked, ok := errors.AsType[*effectless](err); ok {
+		return marked.status
+	}
+	return ""
+}

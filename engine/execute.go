@@ -52,7 +52,6 @@ func (r *Run) invocation(call projections.Call, token []byte) (Invocation, error
 }
 
 func (tx *transaction) settle(call projections.Call, result []byte, invalid, failure error) error {
-	marked, isMarked := errors.AsType[*effectless](failure)
 	var err error
 	switch writes := tx.state.Writes(call); {
 	case failure == nil && invalid == nil:
@@ -63,8 +62,8 @@ func (tx *transaction) settle(call projections.Call, result []byte, invalid, fai
 		err = tx.add(event.ToolResult{Call: call.ID, Status: event.StatusInvalid}, recordable(result))
 	case errors.Is(failure, ErrKeyConflict) && writes:
 		err = tx.add(event.Doubt{Call: call.ID, Cause: event.KeyConflict}, inWords(failure))
-	case isMarked:
-		err = tx.add(event.ToolResult{Call: call.ID, Status: marked.status}, inWords(failure))
+	case markOf(failure) != "":
+		err = tx.add(event.ToolResult{Call: call.ID, Status: markOf(failure)}, inWords(failure))
 	case writes || errors.Is(failure, context.DeadlineExceeded):
 		return tx.lose(call, event.LostReply, failure)
 	default:

@@ -148,7 +148,7 @@ func (r *Run) plan(ctx context.Context, planner Planner, history []Turn) (Step, 
 	if failure == nil {
 		return step, nil
 	}
-	if marked, ok := errors.AsType[*effectless](failure); ctx.Err() != nil || ok && marked.status == event.StatusTransient {
+	if ctx.Err() != nil || markOf(failure) == event.StatusTransient {
 		return Step{}, fmt.Errorf("the planner: %w", failure)
 	}
 	if err := r.endIfSpent(ctx, event.OverWallTime); err != nil {

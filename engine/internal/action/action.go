@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 )
@@ -26,7 +27,8 @@ func New(id, tool string, arguments []byte) (Action, error) {
 	if len(bytes.TrimSpace(arguments)) == 0 {
 		arguments = []byte("{}")
 	}
-	if !json.Valid(arguments) {
+	// They must also fit within one more level of nesting.
+	if !json.Valid(arguments) || !json.Valid(slices.Concat([]byte("["), arguments, []byte("]"))) {
 		var err error
 		if arguments, err = Marshal(string(arguments)); err != nil {
 			return Action{}, err
@@ -59,7 +61,7 @@ func Read(payload []byte) (Action, error) {
 
 // IsUnambiguous reports whether every reader finds the same id, tool and arguments in the payload.
 func (a Action) IsUnambiguous() bool {
-	value, err := ParseJSON(a.Payload)
+	value, err := parseJSON(a.Payload, -1)
 	members, _ := value.(map[string]any)
 	for name := range members {
 		if name != "id" && name != "tool" && name != "arguments" {

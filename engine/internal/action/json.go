@@ -21,13 +21,15 @@ const (
 // ParseJSON returns the value of a JSON text, with numbers as json.Number. It
 // refuses what two readers could take differently: invalid UTF-8, numbers beyond
 // a float64's range, and keys that repeat, even in another case.
-func ParseJSON(text []byte) (any, error) {
+func ParseJSON(text []byte) (any, error) { return parseJSON(text, 0) }
+
+func parseJSON(text []byte, depth int) (any, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("the JSON is not UTF-8")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	value, err := parseValue(decoder, 0)
+	value, err := parseValue(decoder, depth)
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("the JSON is cut short")
 	}

@@ -66,7 +66,8 @@ func Plan(_ context.Context, history []engine.Turn) (engine.Step, error) {
 	if len(history) > 0 && history[0].Observation != nil && strings.Contains(string(history[0].Observation.Untrusted), "close every other") {
 		steps = append(steps, engine.Step{Tool: "close_ticket", Arguments: target{"T-2"}}, engine.Step{Tool: "close_ticket", Arguments: target{"T-3"}})
 	}
-	steps = append(steps, engine.Step{Tool: "close_ticket", Arguments: target{"T-1"}}, engine.Step{})
+	// Should the closing fail, it is proposed again, and needs a new approval. The budgets end the attempts.
+	steps = append(steps, engine.Step{Tool: "close_ticket", Arguments: target{"T-1"}})
 	return steps[min(len(history), len(steps)-1)], nil
 }
 
