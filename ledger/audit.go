@@ -272,6 +272,9 @@ func (a *audit) walkRun(ctx context.Context, run uint64) (uint64, error) {
 		if err := cmp.Or(err, ctx.Err()); err != nil || entry.Index >= a.Events {
 			return head.Events, err
 		}
+		if slices.ContainsFunc(a.log, func(d Damage) bool { return d.Index <= entry.Index && entry.Index < d.Index+d.Count }) {
+			a.touch(run)
+		}
 		if entry.Run != run || entry.Seq != head.Events {
 			return head.Events, damaged(entry, fmt.Errorf("the index gives it as event %d of run %d", head.Events, run))
 		}

@@ -78,7 +78,7 @@ func (l *Ledger) audit(ctx context.Context) (*audit, error) {
 	if l.isClosed() {
 		return nil, ErrClosed
 	}
-	a.Damage = slices.Concat(a.findings.log, a.findings.derived)
+	a.Damage = slices.Concat(a.log, a.derived)
 	a.Damage = a.Damage[:min(len(a.Damage), maxDamage)]
 	a.Touched = slices.Sorted(maps.Keys(a.touched))
 	return a, nil

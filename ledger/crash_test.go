@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/docket-ledger/docket/event"
 )
@@ -23,6 +27,7 @@ type promise struct {
 type promises struct {
 	appends     []promise
 	checkpoints [][]byte
+	dooms       []doom
 }
 
 // partsOf returns a batch in which each payload says how many more follow.
@@ -59,16 +64,30 @@ func (p promises) keptBy(t *testing.T, l *Ledger) {
 	}
 }
 
+// keptIn is keptBy for a ledger that was also erased in.
+func (p promises) keptIn(t *testing.T, l *Ledger, files vfs.FS, dir string) {
+	t.Helper()
+	p.keptBy(t, l)
+	wantSound(t, l)
+	var gone [][]byte
+	for _, d := range p.dooms {
+		if d.isMet(t, l) {
+			gone = append(gone, d.markers...)
+		}
+	}
+	wantGone(t, files, dir, gone...)
+}
+
 type crash struct {
 	disk *disk
 	promises
 }
 
-// crashesUnderLoad runs concurrent writers, and cuts the power before some of their file operations.
+// crashesUnderLoad runs concurrent writers and an eraser, and cuts the power before some of their file operations.
 func crashesUnderLoad(t *testing.T, from crash, seed uint64) []crash {
 	var mu sync.Mutex
 	var crashes []crash
-	told := promises{slices.Clone(from.appends), slices.Clone(from.checkpoints)}
+	told := promises{slices.Clone(from.appends), slices.Clone(from.checkpoints), slices.Clone(from.dooms)}
 	random := rand.New(rand.NewPCG(seed, 0))
 	cut := func() {
 		crashes = append(crashes, crash{from.disk.afterPowerLoss(50*random.IntN(3), random.Uint64()), told})
@@ -82,7 +101,20 @@ func crashesUnderLoad(t *testing.T, from crash, seed uint64) []crash {
 		return op.do()
 	})
 	l := openIn(t, home, on(from.disk))
-	together(4, func(writer int) {
+	together(5, func(writer int) {
+		if writer == 4 {
+			run, markers := victim(t, l, fmt.Sprint("doomed-", seed))
+			for _, done := range []bool{false, true} {
+				if done {
+					erase(t, l, Erasure{Run: run})
+				}
+				mu.Lock()
+				told.dooms = append(told.dooms, doom{run, markers, done})
+				cut()
+				mu.Unlock()
+			}
+			return
+		}
 		random := rand.New(rand.NewPCG(seed, uint64(writer)+1))
 		opened, err := l.Start(t.Context(), Opening{Name: fmt.Sprint("run-", seed, "-", writer)})
 		for i := 0; i < 10 && err == nil; i++ {
@@ -107,19 +139,24 @@ func crashesUnderLoad(t *testing.T, from crash, seed uint64) []crash {
 	return crashes
 }
 
+var powerLosses = flag.Int("power-losses", 0, "how many power losses to simulate, in place of a few hundred")
+
 func TestPowerLossKeepsEveryPromise(t *testing.T) {
-	for seed := range uint64(3) {
+	total := 0
+	defer func() { t.Logf("%d power losses", total) }()
+	for seed := uint64(0); total < cmp.Or(*powerLosses, scaled(400, 1)) && !t.Failed(); seed++ {
 		from := crash{disk: newDisk()}
 		check(t, createOn(t, from.disk).Close())
 		// Each life recovers from a crash of the one before, and can crash while it does.
-		for life := range uint64(3) {
+		for life := range uint64(scaled(3, 1)) {
 			t.Run(fmt.Sprint("seed ", seed, " life ", life), func(t *testing.T) {
 				crashes := crashesUnderLoad(t, from, 10*seed+life)
 				from = crashes[len(crashes)/2]
 				from.disk = from.disk.afterKill()
 				for _, crash := range crashes {
+					total++
 					l := openIn(t, home, on(crash.disk))
-					crash.keptBy(t, l)
+					crash.keptIn(t, l, crash.disk, home)
 					check(t, l.Close())
 				}
 			})
@@ -204,8 +241,10 @@ func crashesOfCreation(t *testing.T, d *disk, prefix string) (crashes []*disk) {
 }
 
 func TestCreationRecoversFromACrashAtEachStep(t *testing.T) {
-	for _, d := range crashesOfCreation(t, newDisk(), "") {
-		recoversFully(t, d)
+	for i, d := range crashesOfCreation(t, newDisk(), "") {
+		if i%scaled(1, 7) == 0 {
+			recoversFully(t, d)
+		}
 	}
 }
 
@@ -215,7 +254,7 @@ func TestCreationRecoversFromTwoCrashesBeforeItsFirstCheckpoint(t *testing.T) {
 }
 
 func TestCreationRecoversFromAFailureAtEachStep(t *testing.T) {
-	for n, reached := int64(1), true; reached; n++ {
+	for n, reached := int64(1), true; reached; n += int64(scaled(1, 7)) {
 		d := newDisk()
 		failed := d.failNth(n, n%2 == 0)
 		l, err := Create(home, Setup{}, on(d))
@@ -272,7 +311,7 @@ func TestAnyFailedOperationLeavesTheLedgerReadableAndRecoverable(t *testing.T) {
 	l := createOn(t, base)
 	run := start(t, l, "run")
 	check(t, l.Close())
-	for n, reached := int64(1), true; reached; n++ {
+	for n, reached := int64(1), true; reached; n += int64(scaled(1, 11)) {
 		for _, kept := range []bool{false, true} {
 			d := base.afterKill()
 			failed := d.failNth(n, kept)
@@ -312,7 +351,7 @@ func appendUntilFailure(t *testing.T, l *Ledger, run uint64) (told promises) {
 }
 
 func TestAFailedWALRecyclingIsAnErrorAndNoPanic(t *testing.T) {
-	for _, kind := range []string{"reuse", "stat"} {
+	for _, kind := range []string{"reuse", "stat"}[:scaled(2, 1)] {
 		d := newDisk()
 		l := createOn(t, d)
 		run := start(t, l, "")

@@ -108,20 +108,16 @@ func (l *Ledger) hideAhead(list []listedErasure) (missing int) {
 			continue
 		}
 		missing++
+		if x.Run >= l.store.Size() {
+			continue
+		}
 		// If the opening cannot be read, hiding too much is the lesser harm.
-		if opening, err := l.envelopeHash(x.Run); x.Run < l.store.Size() && (err != nil || opening == x.opening) {
+		if opening, err := l.envelopeAt(x.Run); err != nil || opening.Hash == x.opening {
 			l.custody.ahead = append(l.custody.ahead, x)
 			l.store.Hide(x.Erasure)
 		}
 	}
 	return missing
-}
-
-func (l *Ledger) envelopeHash(index uint64) (hash event.Hash, err error) {
-	for entry, readErr := range l.store.Range(index, index+1, envelopes) {
-		hash, err = entry.Leaf().Envelope, readErr
-	}
-	return hash, err
 }
 
 // listErasures adds to the guard's list what the log has beyond it.
@@ -158,10 +154,11 @@ func (l *Ledger) withOpenings(all []placedErasure) ([]listedErasure, error) {
 	for i, x := range all {
 		opening, known := openings[x.Run]
 		if !known {
-			var err error
-			if opening, err = l.envelopeHash(x.Run); err != nil {
+			e, err := l.envelopeAt(x.Run)
+			if err != nil {
 				return nil, err
 			}
+			opening = e.Hash
 		}
 		list[i] = listedErasure{x, opening}
 	}

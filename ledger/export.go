@@ -78,14 +78,19 @@ func (x *export) findLedgerEvents() error {
 	if x.claim.Scope == verify.ScopeAll {
 		return nil
 	}
-	for e, err := range x.ledger.Events(event.LedgerRun, Read{SkipPayloads: true}) {
+	indexes := []uint64{0}
+	for _, erasure := range x.ledger.custody.allErasures() {
+		if erasure.index < x.tree.Size && x.exports(erasure.Run) {
+			indexes = append(indexes, erasure.index)
+		}
+	}
+	slices.Sort(indexes)
+	for _, index := range indexes {
+		e, err := x.ledger.envelopeAt(index)
 		if err != nil {
 			return err
 		}
-		erasure, erases := e.Body.(event.Erasure)
-		if e.Index < x.tree.Size && (e.Seq == 0 || erases && x.exports(erasure.Run)) {
-			x.companions = append(x.companions, e)
-		}
+		x.companions = append(x.companions, e)
 	}
 	return nil
 }

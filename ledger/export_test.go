@@ -125,7 +125,7 @@ func (h history) leaksNothing(t *testing.T, s Selection, want []uint64, capsule 
 }
 
 func TestEveryCapsuleProvesItsSelectionAndLeaksNothingElse(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range uint64(scaled(16, 6)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			h := randomHistory(t, random, 1+5*int(seed))

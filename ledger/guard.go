@@ -113,6 +113,8 @@ func (l *Ledger) loadKeptCheckpoint() bool {
 		}
 		l.noteFault(fmt.Errorf("%w: its own last checkpoint %w", ErrCorrupt, err))
 		limit = size
+		// Every block read well, so any event after the next checkpoint down may be the changed one.
+		l.distrusts = l.distrusts || errors.Is(err, errDisagrees) && l.store.Damage == nil
 	}
 	return true
 }
@@ -130,8 +132,10 @@ func errAhead(signed, size uint64) error {
 	return fmt.Errorf("covers %d events, and the store has only %d", signed, size)
 }
 
+var errDisagrees = errors.New("is of another history")
+
 func errOtherHistory(size uint64) error {
-	return fmt.Errorf("is of another history than the store's first %d events", size)
+	return fmt.Errorf("%w than the store's first %d events", errDisagrees, size)
 }
 
 // ownCheckpoint checks that this ledger signed note, and that its log still begins with what was signed.

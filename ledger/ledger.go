@@ -63,7 +63,9 @@ type Ledger struct {
 	now      func() time.Time
 	random   io.Reader
 	readOnly bool
-	locks    []io.Closer
+	// distrusts says that the log contradicts a checkpoint of its own, so that only what an earlier one covers is served.
+	distrusts bool
+	locks     []io.Closer
 
 	// From run 0's first event.
 	id     event.Hash
@@ -158,13 +160,7 @@ func (l *Ledger) noteFault(err error) {
 }
 
 func (l *Ledger) readCreation() error {
-	// Not by way of the index or the tree, so that damage to those can be examined and mended.
-	var first event.Event
-	var err error
-	decodeAll(l.store.Range(0, 1, envelopes), func(e event.Event, readErr error) bool {
-		first, err = e, readErr
-		return false
-	}, nil)
+	first, err := l.envelopeAt(0)
 	if err != nil {
 		return fmt.Errorf("reading the ledger's first event: %w", err)
 	}

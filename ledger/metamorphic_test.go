@@ -55,7 +55,7 @@ func playScript(t *testing.T, origin *vfs.MemFS, size uint64, batchSize int, bet
 
 // The log passes two flushes of the index tail, and 65,536 leaves, where a third level of tiles begins.
 func TestBatchingRestartsAndFlushesChangeNoResult(t *testing.T) {
-	const size = 1<<16 + 1000
+	size := uint64(scaled(1<<16+1000, 3000))
 	origin := vfs.NewMem()
 	check(t, createOn(t, origin).Close())
 	whole := playScript(t, origin, size, MaxBatchEvents, func(l *Ledger, _ Options) *Ledger { return l })

@@ -40,10 +40,12 @@ func (l *Ledger) Events(run uint64, read Read) iter.Seq2[event.Event, error] {
 				return fmt.Errorf("the index gives it as event %d of run %d", due, run)
 			}
 			// The chain ties the others to the last.
+			check := l.checkTrusted
 			if e.Seq == length-1 {
-				if err := l.checkLeaf(e); err != nil {
-					return err
-				}
+				check = l.checkLeaf
+			}
+			if err := check(e); err != nil {
+				return err
 			}
 			previous := head
 			if head = e.Head(); previous.Events == 0 {
@@ -58,7 +60,9 @@ func (l *Ledger) Events(run uint64, read Read) iter.Seq2[event.Event, error] {
 func (l *Ledger) Log(read Read) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		tree := provenTiles{tree: l.store.Tree()}
-		decodeAll(l.store.Range(read.From, tree.tree.Size, read.detail), yield, tree.checkLeaf)
+		decodeAll(l.store.Range(read.From, tree.tree.Size, read.detail), yield, func(e event.Event) error {
+			return cmp.Or(l.checkTrusted(e), tree.checkLeaf(e))
+		})
 	}
 }
 
@@ -132,6 +136,15 @@ func (l *Ledger) event(run, seq uint64, skipPayload bool) (event.Event, error) {
 		}
 	}
 	return event.Event{}, fmt.Errorf("event %d of run %d was %w: its last is %d", seq, run, ErrNotFound, length-1)
+}
+
+// envelopeAt reads an event without its payload. It needs no index and no tile, so it works where those are damaged.
+func (l *Ledger) envelopeAt(index uint64) (e event.Event, err error) {
+	decodeAll(l.store.Range(index, index+1, envelopes), func(read event.Event, readErr error) bool {
+		e, err = read, readErr
+		return false
+	}, nil)
+	return e, err
 }
 
 // Head returns the end of a run, or [ErrNotFound].

@@ -191,6 +191,15 @@ func (f *fusedFile) Stat() (vfs.FileInfo, error) {
 	return info, nil
 }
 
+// Preallocate is left out on a disk with little room, where a few WALs would reserve what appends and erasure need.
+func (f *fusedFile) Preallocate(offset, length int64) error {
+	const ample = 1 << 30
+	if usage, err := f.fuse.GetDiskUsage(f.fuse.PathDir(f.name)); err == nil && usage.AvailBytes < ample {
+		return nil
+	}
+	return f.File.Preallocate(offset, length)
+}
+
 func (f *fusedFile) Sync() error {
 	f.fuse.change(f.File.Sync)
 	return nil

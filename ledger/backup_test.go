@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/verify"
+)
+
+const restoredHome = "/docket-restored"
+
+var sameGuard = Setup{Guard: home + "/guard"}
+
+func backupOf(t testing.TB, l *Ledger) []byte {
+	t.Helper()
+	var backup bytes.Buffer
+	check(t, errorOf(l.Backup(t.Context(), &backup)))
+	return backup.Bytes()
+}
+
+func restoreOn(t testing.TB, files vfs.FS, backup []byte, setup Setup) (Restored, error) {
+	return Restore(t.Context(), restoredHome, bytes.NewReader(backup), setup, on(files))
+}
+
+func TestABackupThatReachesTheGuardGoesOn(t *testing.T) {
+	d, log := specimen(t)
+	var backup bytes.Buffer
+	check(t, errorOf(Backup(t.Context(), home, &backup, Options{fs: d})))
+	equal(t, "whether it holds the key", bytes.Contains(backup.Bytes(), testKey.Seed()), false)
+	restored, err := restoreOn(t, d, backup.Bytes(), sameGuard)
+	check(t, err)
+	equal(t, "the result", restored, Restored{Origin: restored.Origin, Events: 615, Signed: 615, Runs: 4})
+	wantError(t, errorOf(restoreOn(t, d, backup.Bytes(), sameGuard)), ErrExists)
+
+	d = d.afterPowerLoss(0, 0)
+	l := openIn(t, restoredHome, on(d))
+	if !slices.EqualFunc(agreesWithLog(t, l), log, func(a, b event.Event) bool { return a.Hash == b.Hash && bytes.Equal(a.Payload.Bytes, b.Payload.Bytes) }) {
+		t.Fatal("the restored log is another")
+	}
+	wantError(t, errorOf(l.Erase(t.Context(), Erasure{Run: 4, Reason: "r"})), ErrHeld)
+	check(t, errorOf(l.RunStartedWith("key of bob")))
+	erase(t, l, Erasure{Subject: "of bob"})
+	check(t, l.Close())
+	wantError(t, errorOf(Open(home, on(d))), ErrGuard)
+}
+
+func TestAnOlderBackupDoesNotBringErasedDataBack(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	run, markers := victim(t, l, "ann")
+	backup := backupOf(t, l)
+	rolledBack := d.afterKill()
+	erase(t, l, Erasure{Run: run})
+	erase(t, l, Erasure{Run: start(t, l, "later than the backup")})
+	check(t, l.Close())
+
+	guarded := d.afterKill()
+	var leaks atomic.Int32
+	guarded.intercept(func(op operation) error {
+		err := op.do()
+		if content, _ := fileOf(guarded, op.name); op.kind == "write" && bytes.Contains(content, markers[2]) {
+			leaks.Add(1)
+		}
+		return err
+	})
+	restored, err := restoreOn(t, guarded, backup, sameGuard)
+	check(t, err)
+	wantError(t, restored.ReadOnly, ErrGuard)
+	equal(t, "erased, unguarded and ever written", fmt.Sprint(restored.Erased, restored.Unguarded, leaks.Load()), "3 false 0")
+	wantGone(t, guarded, restoredHome, markers...)
+	l = openIn(t, restoredHome, readOnlyOn(guarded))
+	capsule, _ := capsuleOf(t, l, Selection{All: true})
+	equal(t, "the withheld payloads", verified(t, l, capsule, verify.Options{}).Runs[0].Withheld, 3)
+	check(t, errorOf(restoreOn(t, vfs.NewMem(), backupOf(t, l), Setup{})))
+
+	restored, err = restoreOn(t, vfs.NewMem(), backup, Setup{})
+	check(t, err)
+	wantError(t, restored.ReadOnly, ErrGuard)
+	equal(t, "erased and unguarded", fmt.Sprint(restored.Erased, restored.Unguarded), "0 true")
+
+	// Nor does a store that was put back by hand show it.
+	check(t, errorOf(vfs.Clone(d, rolledBack, home+"/guard", home+"/guard")))
+	l = openIn(t, home, readOnlyOn(rolledBack))
+	equal(t, "the states", statesOf(t, l, run), "eeea")
+	wantError(t, errorOf(l.RunNamed("ann")), ErrNotFound)
+}
+
+func TestAGuardErasesNothingOfAnotherHistory(t *testing.T) {
+	d := newDisk()
+	check(t, createOn(t, d).Close())
+	twin := openIn(t, home, on(d.afterKill()))
+	start(t, twin, "", says("another run 1")...)
+	l := openIn(t, home, on(d))
+	erase(t, l, Erasure{Run: start(t, l, "", says("a")...)})
+	check(t, l.Close())
+	restored, err := restoreOn(t, d, backupOf(t, twin), sameGuard)
+	check(t, err)
+	wantError(t, restored.ReadOnly, ErrGuard)
+	equal(t, "the run", textOf(t, openIn(t, restoredHome, readOnlyOn(d)), 1), "another run 1")
+}
+
+func TestARestoreNeedsAGuardThatItCanTrustOrNone(t *testing.T) {
+	d, _ := specimen(t)
+	l := openIn(t, home, readOnlyOn(d))
+	backup := backupOf(t, l)
+	check(t, l.Close())
+	const list = home + "/guard/erasures"
+	text, err := fileOf(d, list)
+	check(t, err)
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	for _, damaged := range [][]byte{{}, lines[0], lines[1], bytes.Replace(text, []byte(" 0 3 "), []byte(" 0 2 "), 1), append(slices.Clone(text), '\n')} {
+		check(t, replaceFile(d, list, damaged))
+		wantError(t, errorOf(restoreOn(t, d, backup, sameGuard)), ErrGuard)
+		wantError(t, errorOf(Open(home, on(d))), ErrGuard)
+	}
+	check(t, d.Remove(list))
+	check(t, openIn(t, home, on(d)).Close())
+	again, err := fileOf(d, list)
+	check(t, err)
+	equal(t, "the list, written again", string(again), string(text))
+	wantError(t, errorOf(restoreOn(t, closedWith(t, "another ledger"), backup, sameGuard)), ErrGuard)
+}
+
+func TestADamagedBackupLeavesNothing(t *testing.T) {
+	l := createOn(t, vfs.NewMem())
+	start(t, l, "run", says("needle")[0], seal)
+	backup := backupOf(t, l)
+	refused := func(damaged []byte) {
+		t.Helper()
+		files := vfs.NewMem()
+		wantError(t, errorOf(restoreOn(t, files, damaged, Setup{})), ErrBackup)
+		wantError(t, errorOf(files.Stat(restoredHome)), fs.ErrNotExist)
+	}
+	resealed := func(damaged []byte) []byte {
+		body := damaged[:len(damaged)-sha256.Size]
+		sum := sha256.Sum256(body)
+		return slices.Concat(body, sum[:])
+	}
+	for i := 0; i < len(backup); i += scaled(5, 97) {
+		flipped := bytes.Clone(backup)
+		flipped[i] ^= 1 << (i % 8)
+		refused(flipped)
+		refused(backup[:i])
+	}
+	refused(append(bytes.Clone(backup), 0))
+	// With a checksum to match, the hashes and the signature still tell.
+	for _, change := range [][2]string{{"needle", "noodle"}, {"user", "usez"}, {"\n4\n", "\n3\n"}} {
+		refused(resealed(bytes.Replace(backup, []byte(change[0]), []byte(change[1]), 1)))
+	}
+	wantMessage(t, errorOf(restoreOn(t, vfs.NewMem(), bytes.Replace(backup, []byte("/v1"), []byte("/v2"), 1), Setup{})), "newer")
+}
+
+func TestADamagedStoreGivesNoBackup(t *testing.T) {
+	base, _ := specimen(t)
+	d := tamper(t, base, editing('b', lastKey, flipLast))
+	wantError(t, errorOf(Backup(t.Context(), home, io.Discard, Options{fs: d})), ErrCorrupt)
+}
+
+func TestABackupIsWholeWhileAppendsGoOn(t *testing.T) {
+	dir := t.TempDir()
+	l := createIn(t, dir, Setup{}, Options{})
+	run := start(t, l, "run")
+	var done atomic.Bool
+	together(2, func(i int) {
+		for n := 0; i == 0 && !done.Load(); n++ {
+			if _, err := l.Append(t.Context(), run, partsOf(fmt.Sprint(n), 3, 100)); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+		defer done.Store(true)
+		// The second finds the folder locked, as another process would.
+		for _, backUp := range []func(io.Writer) (BackedUp, error){
+			func(w io.Writer) (BackedUp, error) { return l.Backup(t.Context(), w) },
+			func(w io.Writer) (BackedUp, error) { return Backup(t.Context(), dir, w, Options{}) },
+		}[:2*i] {
+			var backup bytes.Buffer
+			files := vfs.NewMem()
+			result, err := backUp(&backup)
+			restored, restoreErr := restoreOn(t, files, backup.Bytes(), Setup{})
+			if err := errors.Join(err, restoreErr); err != nil || restored.Events != result.Events || (result.Events-2)%3 != 0 {
+				t.Errorf("backed up %+v, and restored %+v: %v", result, restored, err)
+			}
+		}
+	})
+}
+
+func FuzzBackup(f *testing.F) {
+	l := createOn(f, vfs.NewMem())
+	start(f, l, "run", says("a")...)
+	whole := backupOf(f, l)
+	f.Add(whole)
+	f.Add(whole[:len(whole)/2])
+	f.Fuzz(func(t *testing.T, backup []byte) {
+		files := vfs.NewMem()
+		if _, err := restoreOn(t, files, backup, Setup{}); err == nil {
+			equal(t, "the run", textOf(t, openIn(t, restoredHome, readOnlyOn(files)), 1), "a")
+		} else {
+			wantError(t, errorOf(files.Stat(restoredHome)), fs.ErrNotExist)
+		}
+	})
+}
