@@ -76,8 +76,11 @@ func newProposal(tool string, arguments any, options []CallOption) (*proposal, e
 // object: its text as a string or bytes, or any value that encoding/json can marshal.
 //
 // Without a result, the error is a [HaltError], an [EndedError], [ErrAwaitingApproval],
-// [ErrInDoubt] or [ErrToolFailed]. Repeating a call that is unfinished goes on with it,
-// and proposes nothing new. While it is unfinished, other reads work and other writes do not.
+// [ErrInDoubt] or [ErrToolFailed], or says why the run cannot act now. Test for
+// ErrInDoubt first: it can come with any other, such as a context's or the tool's own.
+//
+// Repeating a call that is unfinished goes on with it, and proposes nothing new.
+// While it is unfinished, other reads work and other writes do not.
 func (r *Run) Call(ctx context.Context, tool string, arguments any, options ...CallOption) (observation *Observation, err error) {
 	p, err := newProposal(tool, arguments, options)
 	if err != nil {
@@ -104,6 +107,11 @@ func (r *Run) Continue(ctx context.Context) (observation *Observation, err error
 }
 
 func (r *Run) call(ctx context.Context, p *proposal) (*Observation, error) {
+	// The key is read for each call, so that an erasure stops a driver that is already at work.
+	fingerprintKey, err := r.journal.fingerprintKey()
+	if err != nil {
+		return nil, err
+	}
 	earlier, err := r.findEarlier(p)
 	if err != nil {
 		return nil, err
@@ -115,7 +123,7 @@ func (r *Run) call(ctx context.Context, p *proposal) (*Observation, error) {
 	if open := openCalls(r.state()); len(open) > 0 && terms.Risk == event.Write {
 		return nil, unfinished(open[0])
 	}
-	p.body.Tool, p.body.Fingerprint = terms.Name, p.action.Fingerprint(r.fingerprintKey)
+	p.body.Tool, p.body.Fingerprint = terms.Name, p.action.Fingerprint(fingerprintKey)
 	for {
 		// The gate may be slow, so it is asked before the run is locked, and again if a ruling moved the counters.
 		counters := r.state().Counters(0)

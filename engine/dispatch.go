@@ -3,7 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -28,7 +28,7 @@ func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observati
 		if next == nil {
 			var err error
 			if next, err = r.resume(ctx, id); err != nil {
-				return nil, err
+				return nil, r.withDoubt(id, err)
 			}
 		}
 		call, open := r.state().Calls[id]
@@ -52,11 +52,12 @@ func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observati
 	}
 }
 
-func withCause(err, cause error) error {
-	if cause == nil {
-		return err
+// withDoubt keeps an error, such as a cancelled context's, from passing for "nothing happened".
+func (r *Run) withDoubt(id uint64, err error) error {
+	if call := r.state().Calls[id]; call.Stage == projections.Doubtful && !errors.Is(err, ErrInDoubt) {
+		return withCause(unfinished(call), err)
 	}
-	return fmt.Errorf("%w: %w", err, cause)
+	return err
 }
 
 // resume looks for the receipt of a call in doubt, and prepares the next attempt of one that is still open.
@@ -85,6 +86,9 @@ func (r *Run) prepare(tx *transaction, id uint64) (*attempt, error) {
 	}
 	if now.Sub(tx.composer.Now()) > event.ClockSkew {
 		return &attempt{held: withCause(unfinished(call), ErrClockBehind)}, nil
+	}
+	if err := r.journal.checkUnerased(); err != nil {
+		return &attempt{held: withCause(unfinished(call), err)}, nil
 	}
 	if err := tx.moveBreaker(call.Tool); err != nil {
 		return nil, err

@@ -188,3 +188,81 @@ func TestAToolHostAdmitsATokenOnceAndOnlyForWhatItExpects(t *testing.T) {
 	}
 	refused(host, expected)
 }
+
+func TestAResultThatCouldNotBeRecordedIsRecoveredWithoutAResume(t *testing.T) {
+	const unrecordable = 250 * 365 * 24 * time.Hour
+	f := newFixture(t, allowAll, withLookup)
+	run := f.start()
+	f.next(f.paysAnd(func(context.Context, engine.Invocation) ([]byte, error) { f.pass(unrecordable); return nil, nil }))
+	f.call(run, "pay", "{}", engine.ErrInDoubt)
+	f.pass(-unrecordable)
+	if got := f.call(run, "pay", "{}", nil); !got.Recovered {
+		t.Errorf("%+v", got)
+	}
+	f.wantInvoked(1)
+	f.wantLog(run, "tool_call decision dispatch doubt tool_result")
+}
+
+func TestACancellationDuringTheLookupStillTellsOfTheDoubt(t *testing.T) {
+	cancellable, cancel := context.WithCancel(ctx)
+	defer cancel()
+	f := newFixture(t, allowAll, func(_ *fixture, pay *engine.Tool) {
+		pay.Lookup = func(context.Context, engine.Invocation) (*engine.Effect, error) { cancel(); return nil, nil }
+	})
+	f.next(returns("", errBoom))
+	_, err := f.start().Call(cancellable, "pay", nil)
+	wantError(t, err, engine.ErrInDoubt)
+	wantError(t, err, context.Canceled)
+}
+
+func TestAMarkSpeaksOnlyForTheErrorThatItWraps(t *testing.T) {
+	inner := newFixture(t, allowAll)
+	busy := returns("", engine.Transient(errBoom))
+	inner.next(busy, busy, busy)
+	innerRun := inner.start()
+	_, ofCall := innerRun.Call(ctx, "look", nil)
+	ofDrive := innerRun.Drive(ctx, engine.PlannerFunc(func(context.Context, []engine.Turn) (engine.Step, error) {
+		return engine.Step{}, engine.Transient(errBoom)
+	}), nil)
+	for _, failure := range []error{errors.Join(errBoom, engine.Transient(errBoom)), ofCall, ofDrive} {
+		f := newFixture(t, allowAll)
+		f.next(returns("", failure))
+		f.call(f.start(), "pay", "{}", engine.ErrInDoubt)
+		f.wantInvoked(1)
+	}
+}
+
+func TestMarkingNoErrorDoesNotRepeatTheEffect(t *testing.T) {
+	for _, mark := range []func(error) error{engine.Transient, engine.Permanent} {
+		f := newFixture(t, allowAll)
+		f.next(returns("paid", mark(nil)))
+		f.call(f.start(), "pay", "{}", nil)
+		f.wantInvoked(1)
+	}
+}
+
+func TestALateResultThatBreaksItsSchemaIsNoReceipt(t *testing.T) {
+	f := newFixture(t, allowAll, withResultSchema)
+	run := f.start()
+	f.next(func(context.Context, engine.Invocation) ([]byte, error) {
+		_, err := engine.Cancel(ctx, f.eng.Ledger(), run.ID(), "")
+		return []byte("[]"), err
+	})
+	f.call(run, "pay", "{}", engine.ErrInDoubt)
+	if late := must(f.eng.Ledger().Event(run.ID()+6, 1)); late.Body != (event.ToolResult{Status: event.StatusInvalid}) {
+		t.Errorf("%+v", late.Body)
+	}
+}
+
+func TestDriveStopsAtAnOpenCallWhateverItsToolSaid(t *testing.T) {
+	f := newFixture(t, escalateAll)
+	run := f.start()
+	f.call(run, "pay", "{}", engine.ErrAwaitingApproval)
+	f.rule(run, event.Approve, ada)
+	f.next(func(context.Context, engine.Invocation) ([]byte, error) {
+		f.pass(2 * time.Hour)
+		return nil, engine.Transient(engine.ErrToolFailed)
+	})
+	err := run.Drive(ctx, engine.PlannerFunc(func(context.Context, []engine.Turn) (engine.Step, error) { return engine.Step{}, nil }), nil)
+	wantError(t, err, engine.ErrAwaitingApproval)
+}

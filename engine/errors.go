@@ -29,6 +29,8 @@ var (
 	ErrSuperseded = errors.New("another driver has taken the run over")
 	// ErrBusy says that a call of the run is under way.
 	ErrBusy = errors.New("a driver is acting on the run")
+	// ErrErased says that payloads of the run were erased, so it makes no more calls. [Cancel] still ends it.
+	ErrErased = errors.New("some of the run was erased, so it can only be ended")
 	// ErrNoEvidence says that the run has no receipt or observation to complete on.
 	ErrNoEvidence = errors.New("there is no evidence to complete on")
 )
@@ -63,12 +65,21 @@ func (e *EndedError) Is(target error) bool {
 	return target == event.ErrSealed || target == ErrInDoubt && len(e.InDoubt) > 0
 }
 
-// Transient marks a tool's error as having had no effect, and as worth another attempt.
-func Transient(err error) error { return &effectless{err, event.StatusTransient} }
+// Transient marks a tool's error as having had no effect, and as worth another attempt. Transient(nil) is nil.
+func Transient(err error) error { return mark(err, event.StatusTransient) }
 
-// Permanent marks a tool's error as having had no effect, and as final. A write
-// whose error has neither mark is in doubt.
-func Permanent(err error) error { return &effectless{err, event.StatusFailed} }
+// Permanent marks a tool's error as having had no effect, and as final. Permanent(nil) is nil.
+//
+// A write whose error has neither mark is in doubt. A mark may be wrapped, but
+// it does not count once it is joined with another error.
+func Permanent(err error) error { return mark(err, event.StatusFailed) }
+
+func mark(err error, status event.Status) error {
+	if err == nil {
+		return nil
+	}
+	return &effectless{err, status}
+}
 
 type effectless struct {
 	cause  error
@@ -78,10 +89,22 @@ type effectless struct {
 func (e *effectless) Error() string { return fmt.Sprint(e.cause) }
 func (e *effectless) Unwrap() error { return e.cause }
 
-// markOf returns the status that Transient or Permanent gave an error, or "".
+// markOf returns the status that Transient or Permanent gave an error, or "". It
+// stops at joined errors: that one part had no effect says nothing of the others.
 func markOf(err error) event.Status {
-	if marked, ok := errors.AsType[*effectless](err); ok {
-		return marked.status
+	for ; err != nil; err = errors.Unwrap(err) {
+		if marked, ok := err.(*effectless); ok { //nolint:errorlint // errors.As would enter joined errors
+			return marked.status
+		}
 	}
 	return ""
+}
+
+// withCause joins an engine's error with a tool's or planner's, whose mark then no
+// longer counts: a tool that runs an engine of its own must not pass it on.
+func withCause(err, cause error) error {
+	if cause == nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", err, cause)
 }

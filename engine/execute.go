@@ -32,7 +32,7 @@ func (r *Run) execute(ctx context.Context, call projections.Call, next *attempt)
 	ctx = context.WithoutCancel(ctx)
 	err = r.transact(ctx, func(tx *transaction) error { return tx.settle(call, result, invalid, failure) })
 	if errors.Is(err, event.ErrSealed) && failure == nil {
-		err = errors.Join(err, r.recordLate(ctx, call, result))
+		err = errors.Join(err, r.recordLate(ctx, call, result, invalid))
 	} else if err != nil && !errors.Is(err, event.ErrSealed) && tool.Risk == event.Write {
 		err = fmt.Errorf("call %d of %s: %w: its outcome could not be recorded: %w", call.ID, call.Tool, ErrInDoubt, err)
 	}
@@ -81,6 +81,19 @@ func (tx *transaction) lose(call projections.Call, cause event.Cause, failure er
 	return cmp.Or(tx.add(body, inWords(failure)), tx.moveBreaker(call.Tool))
 }
 
+// loseDispatched gives up on the replies of all calls that are under way.
+func (tx *transaction) loseDispatched() error {
+	for _, call := range openCalls(tx.state) {
+		if call.Stage != projections.Dispatched {
+			continue
+		}
+		if err := tx.lose(call, event.Crash, errors.New("the driver stopped before it recorded a result")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func inWords(err error) []byte { return fmt.Appendf(nil, "%.65536v", err) }
 
 // recordable makes no result an empty one, and keeps the start of one that is invalid for its size.
@@ -92,11 +105,15 @@ func recordable(result []byte) []byte {
 }
 
 // recordLate keeps a result that came after the run was cancelled, in a new run that refers to it.
-func (r *Run) recordLate(ctx context.Context, call projections.Call, result []byte) error {
+func (r *Run) recordLate(ctx context.Context, call projections.Call, result []byte, invalid error) error {
+	status := event.StatusOK
+	if invalid != nil {
+		status = event.StatusInvalid
+	}
 	_, err := r.journal.ledger.Start(ctx, ledger.Opening{
-		Continues: r.ID(), Details: fmt.Appendf(nil, `{"late_result_of_call":%d}`, call.ID),
+		Continues: r.ID(), Subjects: r.subjects, Details: fmt.Appendf(nil, `{"late_result_of_call":%d}`, call.ID),
 		Events: []event.Draft{
-			{Body: event.ToolResult{Status: event.StatusOK}, Payload: recordable(result)},
+			{Body: event.ToolResult{Status: status}, Payload: recordable(result)},
 			{Body: event.RunSealed{End: event.Ended}},
 		},
 	})

@@ -41,6 +41,28 @@ func (j *journal) catchUp() error {
 	return j.calls.replay(state, j.ledger.Events(j.id, ledger.Read{From: state.Events}))
 }
 
+// fingerprintKey fails if anything of the run was erased, because every erasure takes the key along.
+func (j *journal) fingerprintKey() ([]byte, error) {
+	key, err := j.ledger.Event(j.id, 1)
+	if err == nil && key.Payload.State != event.Present {
+		err = fmt.Errorf("run %d: %w", j.id, ErrErased)
+	}
+	return key.Payload.Bytes, err
+}
+
+func (j *journal) checkUnerased() error {
+	_, err := j.fingerprintKey()
+	return err
+}
+
+// missing is the error for a payload that is needed and not present.
+func missing(what string, e event.Event) error {
+	if e.Payload.State == event.Erased {
+		return fmt.Errorf("%s of run %d: %w", what, e.Run, ErrErased)
+	}
+	return fmt.Errorf("the payload with %s of run %d is %s", what, e.Run, e.Payload.State)
+}
+
 // transaction is events that become durable together.
 type transaction struct {
 	composer *ledger.Composer

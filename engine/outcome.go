@@ -35,7 +35,7 @@ func (j *journal) action(call uint64) (action.Action, event.Salt, error) {
 
 func actionOf(e event.Event) (action.Action, error) {
 	if e.Payload.State != event.Present {
-		return action.Action{}, fmt.Errorf("the arguments of call %d of run %d are %s", e.Seq, e.Run, e.Payload.State)
+		return action.Action{}, missing(fmt.Sprintf("the arguments of call %d", e.Seq), e)
 	}
 	return action.Read(e.Payload.Bytes)
 }
@@ -73,7 +73,7 @@ func (r *Run) turn(call uint64) (Turn, error) {
 // turnOf tells of a call from its action and the event that finished it, the same way live, on resume and in a rerun.
 func turnOf(call uint64, a action.Action, last event.Event) (Turn, error) {
 	if state := last.Payload.State; state == event.Withheld || state == event.Erased {
-		return Turn{}, fmt.Errorf("the outcome of call %d of run %d is %s", call, last.Run, state)
+		return Turn{}, missing(fmt.Sprintf("the outcome of call %d", call), last)
 	}
 	turn := Turn{Tool: a.Tool, Arguments: a.Arguments}
 	observed := &Observation{Run: last.Run, Call: call, Seq: last.Seq, Tool: a.Tool, Arguments: a.Arguments, Untrusted: last.Payload.Bytes}

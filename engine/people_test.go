@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"testing"
 	"time"
 
@@ -135,4 +136,32 @@ func TestPendingListsOnlyWhatWaits(t *testing.T) {
 	if len(pending) != 1 || pending[0].Name != "waits" || string(pending[0].Arguments) != `{"sum":340282366920938463463374607431768211455}` {
 		t.Errorf("%+v", pending)
 	}
+}
+
+func TestAPersonSignsOnlyWhatTheRequestShows(t *testing.T) {
+	f := newFixture(t, escalateAll)
+	run := f.start()
+	f.call(run, "pay", `{"sum":1000000,"to":"<Ann>"}`, engine.ErrAwaitingApproval, engine.WithKey("k"))
+	other := must(f.eng.Start(ctx, "other"))
+	f.call(other, "pay", `{"sum":1}`, engine.ErrAwaitingApproval)
+	expires := f.eng.Ledger().Now().Add(time.Hour)
+	for i, disguise := range []func(*engine.Request){
+		func(r *engine.Request) { r.Arguments = []byte(`{"sum":1}`) },
+		func(r *engine.Request) { r.Tool = "look" },
+		func(r *engine.Request) { r.Run = other.ID() },
+		func(r *engine.Request) {
+			asked := *r
+			*r = f.request(other)
+			r.Run, r.Question = asked.Run, asked.Question
+		},
+	} {
+		request := f.request(run)
+		disguise(&request)
+		if _, err := request.Sign(event.Approve, ada, expires); err == nil {
+			t.Errorf("disguise %d was signed", i)
+		}
+	}
+	var sent engine.Request
+	testkit.Check(t, json.Unmarshal(must(json.MarshalIndent(f.request(run), "", " ")), &sent))
+	testkit.Check(t, f.submit(run, must(sent.Sign(event.Approve, ada, expires))))
 }

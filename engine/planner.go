@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -72,6 +71,9 @@ func (r *Run) Drive(ctx context.Context, planner Planner, goal Goal) error {
 			if err := r.finishOpenCalls(ctx); err != nil {
 				return err
 			}
+			if err := r.journal.checkUnerased(); err != nil {
+				return err
+			}
 			for _, call := range r.journal.calls.order[len(history):] {
 				turn, err := r.turn(call)
 				if err != nil {
@@ -98,7 +100,9 @@ func goesOn(err error) bool {
 
 func (r *Run) finishOpenCalls(ctx context.Context) error {
 	for _, call := range openCalls(r.state()) {
-		if _, err := r.advance(ctx, call.ID, nil); !goesOn(err) {
+		// The error may wrap anything that the tool said, so only the state tells whether the call is finished.
+		_, err := r.advance(ctx, call.ID, nil)
+		if _, open := r.state().Calls[call.ID]; open || !goesOn(err) {
 			return err
 		}
 	}
@@ -149,7 +153,7 @@ func (r *Run) plan(ctx context.Context, planner Planner, history []Turn) (Step, 
 		return step, nil
 	}
 	if ctx.Err() != nil || markOf(failure) == event.StatusTransient {
-		return Step{}, fmt.Errorf("the planner: %w", failure)
+		return Step{}, withCause(errors.New("the planner"), failure)
 	}
 	if err := r.endIfSpent(ctx, event.OverWallTime); err != nil {
 		return Step{}, err

@@ -19,10 +19,11 @@ type Run struct {
 	journal *journal
 	driver  uint64
 
-	charter        *event.Charter
-	terms          action.Terms
-	gate           gate.Gate
-	fingerprintKey []byte
+	charter *event.Charter
+	terms   action.Terms
+	gate    gate.Gate
+	// subjects are known only to the handle that started the run: the ledger keeps hashes of them.
+	subjects []string
 }
 
 // ID returns the run's id in the ledger.
@@ -40,7 +41,8 @@ func (r *Run) act(ctx context.Context, f func() error) error {
 		return err
 	}
 	defer release()
-	if err := r.transact(ctx, func(*transaction) error { return nil }); err != nil {
+	// Nobody else is acting, so a call that is still dispatched is one whose result could not be written.
+	if err := r.transact(ctx, (*transaction).loseDispatched); err != nil {
 		return err
 	}
 	return f()
@@ -157,7 +159,7 @@ func (r *Run) Cancel(ctx context.Context, reason string) error {
 func (r *Run) stop(ctx context.Context, end event.End, cause event.Cause, words string) error {
 	for _, call := range openCalls(r.state()) {
 		if call.Stage == projections.Doubtful {
-			if _, err := r.lookUp(ctx, call); err != nil {
+			if _, err := r.lookUp(ctx, call); err != nil && !errors.Is(err, ErrErased) {
 				return err
 			}
 		}

@@ -72,6 +72,14 @@ func Continuing(run uint64) StartOption {
 	}
 }
 
+// Subjects tags the run, such as with a customer's number, so that [ledger.Ledger.Erase] can find it.
+func Subjects(tags ...string) StartOption {
+	return func(s *start) error {
+		s.opening.Subjects = append(s.opening.Subjects, tags...)
+		return nil
+	}
+}
+
 // Start opens a governed run. Its name must be new in the ledger: otherwise the error is [ledger.ErrNameTaken].
 func (e *Engine) Start(ctx context.Context, name string, options ...StartOption) (*Run, error) {
 	if err := event.CheckName(name); err != nil {
@@ -95,10 +103,14 @@ func (e *Engine) Start(ctx context.Context, name string, options ...StartOption)
 		return nil, err
 	}
 	run, err := e.load(opened.Run)
-	if err == nil && run.driver != 0 {
+	if err != nil {
+		return nil, err
+	}
+	if run.driver != 0 {
 		return nil, ErrSuperseded
 	}
-	return run, err
+	run.subjects = s.opening.Subjects
+	return run, nil
 }
 
 func (s *start) complete(name string) error {
@@ -132,6 +144,8 @@ func random(size int) []byte {
 // Resume takes over an open run, under the policy and with the budgets that it has
 // left. Earlier handles of the run can no longer act. A write that was under way is
 // recorded as in doubt. Resume calls no tool: [Run.Continue] finishes what is open.
+//
+// After an erasure in the run the error is [ErrErased] or, if its name went too, [ledger.ErrNotFound].
 func (e *Engine) Resume(ctx context.Context, name string) (*Run, error) {
 	id, err := e.ledger.RunNamed(name)
 	if err != nil {
@@ -151,15 +165,7 @@ func (e *Engine) Resume(ctx context.Context, name string) (*Run, error) {
 			return err
 		}
 		run.driver = tx.state.Governance.Driver
-		for _, call := range openCalls(tx.state) {
-			if call.Stage != projections.Dispatched {
-				continue
-			}
-			if err := tx.lose(call, event.Crash, errors.New("the driver stopped before it recorded a result")); err != nil {
-				return err
-			}
-		}
-		return nil
+		return tx.loseDispatched()
 	})
 	if err != nil {
 		return nil, err
@@ -185,6 +191,9 @@ func (e *Engine) load(id uint64) (*Run, error) {
 	if state.Sealed {
 		return nil, ended(state)
 	}
+	if err := j.checkUnerased(); err != nil {
+		return nil, err
+	}
 	run := &Run{engine: e, journal: j, charter: state.Governance.Charter, driver: state.Governance.Driver, gate: e.config.Gate}
 	if err := run.loadTerms(); err != nil {
 		return nil, fmt.Errorf("run %d cannot be driven: %w", id, err)
@@ -192,14 +201,7 @@ func (e *Engine) load(id uint64) (*Run, error) {
 	return run, nil
 }
 
-func (r *Run) loadTerms() error {
-	key, err := r.journal.ledger.Event(r.ID(), 1)
-	if err != nil {
-		return err
-	}
-	if r.fingerprintKey = key.Payload.Bytes; key.Payload.State != event.Present {
-		return errors.New("some of it was erased, so it can only be cancelled")
-	}
+func (r *Run) loadTerms() (err error) {
 	var policy *gate.Policy
 	if r.terms, policy, err = termsOf(r.journal, r.engine.config.Policy); err != nil {
 		return err
@@ -225,6 +227,9 @@ func termsOf(j *journal, known *gate.Policy) (action.Terms, *gate.Policy, error)
 	opening, err := j.ledger.Event(j.id, 0)
 	if err != nil {
 		return action.Terms{}, nil, err
+	}
+	if opening.Payload.State == event.Erased {
+		return action.Terms{}, nil, missing("the terms", opening)
 	}
 	terms, err := action.ReadTerms(opening)
 	if err == nil && (known == nil || known.Text() != terms.Policy) {
