@@ -2,14 +2,12 @@ package ledger
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/docket-ledger/docket/merkle"
-	"github.com/docket-ledger/docket/signer"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -22,18 +20,19 @@ type signedCheckpoint struct {
 }
 
 type checkpointer struct {
-	signer *signer.Log
-	guard  guard
-	turn   chan struct{} // held while signing
+	guard guard
+	turn  turn // held while signing
 
 	latest atomic.Pointer[signedCheckpoint] // released, and so in the guard
 	fault  atomic.Pointer[error]
 	kept   uint64 // the size of the last checkpoint copied into the store
+	// annexed is that checkpoint without its annex, if this process copied it with one.
+	annexed *signedCheckpoint
 }
 
 // Checkpoint returns a signed checkpoint that covers every event appended before the call.
 func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
-	checkpoint, err := l.cover(ctx, l.store.Size())
+	checkpoint, err := l.vouched(ctx, l.store.Size())
 	if err != nil {
 		return nil, err
 	}
@@ -54,12 +53,10 @@ func (l *Ledger) cover(ctx context.Context, size uint64) (*signedCheckpoint, err
 
 func (l *Ledger) sign(ctx context.Context, size uint64) (*signedCheckpoint, error) {
 	c := &l.checkpoints
-	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := c.turn.take(ctx); err != nil {
+		return nil, err
 	}
+	defer c.turn.release()
 	if latest := c.latest.Load(); latest != nil && latest.Size >= size {
 		return latest, nil
 	}
@@ -80,7 +77,7 @@ func (l *Ledger) signAndGuard() (*signedCheckpoint, error) {
 		return nil, err
 	}
 	checkpoint := verify.Checkpoint{Origin: l.origin, Head: head}
-	note, err := l.checkpoints.signer.Sign(checkpoint)
+	note, err := l.signNote(checkpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +99,20 @@ func (l *Ledger) signAndKeep() error {
 		return err
 	}
 	l.checkpoints.kept = checkpoint.Size
-	return nil
+	return l.dropAnnexBefore(checkpoint)
+}
+
+// dropAnnexBefore keeps the store from growing by a few kilobytes with each checkpoint.
+func (l *Ledger) dropAnnexBefore(latest *signedCheckpoint) error {
+	previous := l.checkpoints.annexed
+	plain, _, err := verify.DetachAnnex(latest.note)
+	if l.checkpoints.annexed = nil; err == nil && len(plain) < len(latest.note) {
+		l.checkpoints.annexed = &signedCheckpoint{latest.Checkpoint, plain}
+	}
+	if previous == nil {
+		return nil
+	}
+	return l.store.PutCheckpoint(previous.Size, previous.note)
 }
 
 func (l *Ledger) checkpointInBackground() {
@@ -126,21 +136,4 @@ func (l *Ledger) treeAt(checkpoint *signedCheckpoint) merkle.Tree {
 	tree := l.store.Tree()
 	tree.Size = checkpoint.Size
 	return tree
-}
-
-// Receipt returns a C2SP tlog-proof file that proves that one event is in the log.
-func (l *Ledger) Receipt(ctx context.Context, run, seq uint64) ([]byte, error) {
-	e, err := l.event(run, seq, true)
-	if err != nil {
-		return nil, err
-	}
-	checkpoint, err := l.cover(ctx, e.Index+1)
-	if err != nil {
-		return nil, err
-	}
-	path, err := l.treeAt(checkpoint).ProveInclusion(e.Index)
-	if err != nil || merkle.CheckInclusion(checkpoint.Head, e.Index, hashLeaf(e.Leaf()), path) != nil {
-		return nil, cmp.Or(err, fmt.Errorf("%w: event %d of run %d is not what was signed", ErrCorrupt, seq, run))
-	}
-	return verify.FormatReceipt(e, path, checkpoint.note)
 }

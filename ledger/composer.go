@@ -90,6 +90,14 @@ func (c *Composer) commit(ctx context.Context, labels []store.Label) (Appended, 
 	if err := ctx.Err(); err != nil {
 		return Appended{}, err
 	}
+	// Run 0 is never held up: an erasure cannot wait for a key, and a rotation is itself there.
+	if c.run != event.LedgerRun {
+		c.ledger.signing.handover.RLock()
+		defer c.ledger.signing.handover.RUnlock()
+		if err := c.ledger.checkLag(len(c.events)); err != nil {
+			return Appended{}, err
+		}
+	}
 	r := &request{entries: make([]store.Entry, len(c.events)), bytes: c.bytes, subjects: c.subjects}
 	opensRun := c.events[0].Seq == 0
 	for i, e := range c.events {

@@ -14,6 +14,7 @@ import (
 	"github.com/docket-ledger/docket/ledger/internal/store"
 	"github.com/docket-ledger/docket/merkle"
 	"github.com/docket-ledger/docket/signer"
+	"github.com/docket-ledger/docket/signer/tpm"
 )
 
 // Setup is what is chosen when a ledger is created. The zero value keeps everything in the ledger's folder.
@@ -22,6 +23,8 @@ type Setup struct {
 	Origin string
 	// KeyType is that of a new key. The default is Ed25519.
 	KeyType signer.Algorithm
+	// TPM makes a new key in a TPM instead. Its file is then of use with that TPM only.
+	TPM *tpm.Setup
 	// KeyFile is the log key's file, which is created if it is missing.
 	KeyFile string
 	// Guard is the guard's folder. On another volume, it also catches a rollback of the ledger's whole folder.
@@ -40,7 +43,7 @@ func Create(dir string, setup Setup, options Options) (*Ledger, error) {
 	setup.Origin = cmp.Or(setup.Origin, "docket/"+strings.ToLower(rand.Text()[:16]))
 	setup.KeyType = cmp.Or(setup.KeyType, signer.Ed25519)
 	// Bad choices are refused before anything is on disk.
-	fresh, err := signer.Generate(setup.KeyType)
+	fresh, err := newKey(setup.KeyType, setup.TPM)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +91,9 @@ func create(dir string, setup Setup, options Options, fresh crypto.Signer) (cryp
 			return nil, err
 		}
 	}
+	if inTPM, ok := key.(*tpm.Key); setup.TPM != nil && (!ok || !inTPM.Matches(*setup.TPM) || inTPM.Probe() != nil) {
+		return nil, fmt.Errorf("a key is given or in %s already, and it is not one of that TPM with those PCRs", config.keyFile(dir))
+	}
 	// Until the rename, a crash leaves no ledger.
 	staged := filepath.Join(dir, stagedFolder)
 	if err := createStore(staged, setup, key, options); err != nil {
@@ -116,7 +122,7 @@ func configure(dir string, setup Setup, options Options) (config, error) {
 }
 
 func provideKey(path string, fresh crypto.Signer, options Options) (crypto.Signer, error) {
-	key, err := signer.Load(path, options.Passphrase)
+	key, err := loadKey(path, options.Passphrase)
 	if err == nil {
 		// An interrupted Create may have left it unsynced. Its folder need not be ours to open, so this is only tried.
 		_ = syncFolder(options.fs, filepath.Dir(path))
@@ -133,7 +139,7 @@ func provideKey(path string, fresh crypto.Signer, options Options) (crypto.Signe
 	if err := makeFolder(options.fs, filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	return fresh, signer.Save(path, fresh, passphrase)
+	return fresh, saveKey(path, fresh, passphrase)
 }
 
 func createStore(dir string, setup Setup, key crypto.Signer, options Options) error {
@@ -158,6 +164,8 @@ func createStore(dir string, setup Setup, key crypto.Signer, options Options) er
 	if err != nil {
 		return err
 	}
-	err = s.Commit([]store.Entry{entryOf(first)}, []merkle.Hash{hashLeaf(first.Leaf())})
+	if err = s.StartWriting(); err == nil {
+		err = s.Commit([]store.Entry{entryOf(first)}, []merkle.Hash{hashLeaf(first.Leaf())})
+	}
 	return errors.Join(err, s.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/ledger/internal/vouch"
 )
 
 // Errors of opening and closing. Match them with errors.Is.
@@ -29,6 +30,16 @@ var (
 	ErrNameTaken = errors.New("the name is taken")
 	// ErrNoSpace marks an append that would take the disk below its free-space floor. Nothing was appended.
 	ErrNoSpace = errors.New("the disk is nearly full")
+)
+
+// Errors of signing.
+var (
+	// ErrUnsigned marks a log key that cannot sign, such as one whose TPM is away. The ledger keeps trying.
+	ErrUnsigned = errors.New("the log key cannot sign")
+	// ErrLag marks an append while too many events wait for a checkpoint that cannot be made. Nothing was appended.
+	ErrLag = errors.New("too many events would be unsigned")
+	// ErrUnvouched marks evidence for which the configured witnesses' quorum, or a timestamp, could not be had.
+	ErrUnvouched = vouch.ErrUnvouched
 )
 
 // Errors of erasing. Nothing was erased.

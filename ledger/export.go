@@ -23,11 +23,7 @@ type Exported struct {
 // Export streams a capsule to w, under a checkpoint that covers the whole log. A
 // read-only ledger cannot sign, and uses its latest. After an error, what w got is no capsule.
 func (l *Ledger) Export(ctx context.Context, w io.Writer, selection Selection) (Exported, error) {
-	wanted := l.store.Size()
-	if latest := l.checkpoints.latest.Load(); l.readOnly && latest != nil {
-		wanted = latest.Size
-	}
-	checkpoint, err := l.cover(ctx, wanted)
+	checkpoint, err := l.vouched(ctx, l.provable())
 	if err != nil {
 		return Exported{}, err
 	}
@@ -82,6 +78,11 @@ func (x *export) findLedgerEvents() error {
 	for _, erasure := range x.ledger.custody.allErasures() {
 		if erasure.index < x.tree.Size && x.exports(erasure.Run) {
 			indexes = append(indexes, erasure.index)
+		}
+	}
+	for _, rotation := range x.ledger.keys.Load().rotations {
+		if rotation.Size < x.tree.Size {
+			indexes = append(indexes, rotation.Size)
 		}
 	}
 	slices.Sort(indexes)

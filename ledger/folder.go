@@ -31,8 +31,9 @@ type config struct {
 	Key   string `yaml:"key,omitempty"`
 	Guard string `yaml:"guard,omitempty"`
 	// Retention is a period for [ParsePeriod], and MinFree a size such as 1GiB.
-	Retention string `yaml:"retention,omitempty"`
-	MinFree   string `yaml:"min_free,omitempty"`
+	Retention string         `yaml:"retention,omitempty"`
+	MinFree   string         `yaml:"min_free,omitempty"`
+	Signing   *signingConfig `yaml:",inline"`
 }
 
 func (c config) keyFile(dir string) string     { return resolve(dir, c.Key, defaultKeyFile) }
@@ -61,7 +62,7 @@ func readConfig(files vfs.FS, dir string) (config, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
-		return c, fmt.Errorf("%s takes the keys \"key\", \"guard\", \"retention\" and \"min_free\": %w", path, err)
+		return c, fmt.Errorf("%s takes the keys \"key\", \"guard\", \"retention\", \"min_free\", \"max_unsigned\", \"revoked\", \"witnesses\", \"quorum\", \"timestamps\" and \"wait\": %w", path, err)
 	}
 	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
 		return c, fmt.Errorf("%s must be one YAML document", path)

@@ -56,7 +56,7 @@ func (l *Ledger) claimGuard(g guard) error {
 		return err
 	}
 	l.locks = append(l.locks, lock)
-	l.checkpoints.turn = make(chan struct{}, 1)
+	l.checkpoints.turn = make(turn, 1)
 	l.loadGuard()
 	return l.Status().Fault
 }
@@ -107,7 +107,7 @@ func (l *Ledger) loadKeptCheckpoint() bool {
 		}
 		checkpoint, err := l.ownCheckpoint(note)
 		if err == nil {
-			l.checkpoints.latest.Store(checkpoint)
+			l.checkpoints.latest.Store(l.withRotations(checkpoint))
 			l.checkpoints.kept = checkpoint.Size
 			break
 		}
@@ -121,7 +121,7 @@ func (l *Ledger) loadKeptCheckpoint() bool {
 
 // signedNote checks that this ledger signed note. The error continues a sentence about the checkpoint.
 func (l *Ledger) signedNote(note []byte) (*signedCheckpoint, error) {
-	checkpoint, err := verify.OpenCheckpoint(note, l.trust)
+	checkpoint, err := verify.OpenCheckpoint(note, l.keys.Load().trust)
 	if err != nil {
 		return nil, fmt.Errorf("is damaged or another ledger's (%w)", err)
 	}

@@ -3,7 +3,8 @@
 // [Ledger.Start] opens a run and [Ledger.Append] adds to it. Both return only
 // once the events are on disk. Being under a signed checkpoint is a second
 // promise: it follows within a second, or at once for a caller of
-// [Ledger.Checkpoint], [Ledger.Receipt] or [Ledger.Export].
+// [Ledger.Checkpoint], [Ledger.Receipt] or [Ledger.Export]. Those three also wait
+// for the witnesses and timestamps that config.yaml names; appends never do.
 //
 // The ledger keeps each run's chain whole and refuses events after a seal. It
 // does not apply the rules of governed runs; package engine does.
@@ -18,16 +19,14 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
-	"github.com/docket-ledger/docket/signer"
-	"github.com/docket-ledger/docket/verify"
 )
 
 // Options say how to open a ledger. The zero value opens it for writing, with the key in its folder.
@@ -37,6 +36,10 @@ type Options struct {
 	ReadOnly bool
 	// Key signs checkpoints in place of the key file.
 	Key crypto.Signer
+	// KeyLost opens the ledger without its key, so that [Ledger.Rotate] can give it another.
+	KeyLost bool
+	// Offline asks no witness or timestamp authority. Evidence carries what they have given already.
+	Offline bool
 	// Passphrase is called if the key file is encrypted. Create encrypts a new key file with it.
 	Passphrase func() ([]byte, error)
 	// Now is the ledger's clock, which must be safe for concurrent use. The default is time.Now.
@@ -70,8 +73,9 @@ type Ledger struct {
 	// From run 0's first event.
 	id     event.Hash
 	origin string
-	keys   []string
-	trust  *verify.Trust
+
+	keys    atomic.Pointer[keyring]
+	signing signing
 
 	sequencer   sequencer
 	runs        runTable
@@ -125,6 +129,9 @@ func (l *Ledger) open(dir string, options Options) error {
 	if err := l.load(guard); err != nil {
 		return err
 	}
+	if err := l.configureSigning(dir, config, options); err != nil {
+		return err
+	}
 	if options.ReadOnly {
 		if l.store.Hiding() && l.Status().Fault == nil {
 			l.noteFault(l.store.Purge()) // if it fails, what was erased stays hidden
@@ -134,7 +141,7 @@ func (l *Ledger) open(dir string, options Options) error {
 	if err := l.claimGuard(guard); err != nil {
 		return err
 	}
-	if l.checkpoints.signer, err = l.loadSigner(config.keyFile(dir), options); err != nil || options.probe {
+	if err := l.loadSigner(options); err != nil || options.probe {
 		return err
 	}
 	return l.startWriting(config)
@@ -147,6 +154,7 @@ func (l *Ledger) load(g guard) error {
 		return err
 	}
 	l.noteFault(l.loadCustody())
+	l.noteFault(l.loadRotations())
 	l.checkpoints.guard = g
 	l.loadGuard()
 	return nil
@@ -165,27 +173,10 @@ func (l *Ledger) readCreation() error {
 		return fmt.Errorf("reading the ledger's first event: %w", err)
 	}
 	creation, _ := first.Body.(event.LedgerCreated) // decoding has checked that no other type stands here
-	l.id, l.origin, l.keys = first.Hash, creation.Origin, creation.Keys
-	l.trust, err = verify.ParseTrust(strings.NewReader(l.TrustFile()))
+	l.id, l.origin = first.Hash, creation.Origin
+	ring, err := (&keyring{first: creation.Keys[0]}).with()
+	l.keys.Store(ring)
 	return err
-}
-
-func (l *Ledger) loadSigner(keyFile string, options Options) (*signer.Log, error) {
-	key := options.Key
-	if key == nil {
-		var err error
-		if key, err = signer.Load(keyFile, options.Passphrase); err != nil {
-			return nil, fmt.Errorf("loading the log key: %w", err)
-		}
-	}
-	log, err := signer.NewLog(l.origin, key)
-	if err != nil {
-		return nil, err
-	}
-	if log.Key() != l.keys[0] {
-		return nil, fmt.Errorf("%w: the ledger signs with %s", ErrWrongKey, l.keys[0])
-	}
-	return log, nil
 }
 
 func (l *Ledger) startWriting(config config) error {
@@ -214,11 +205,11 @@ func (l *Ledger) startWriting(config config) error {
 		return err
 	}
 	l.writers.Go(l.checkpointInBackground)
+	if l.signing.asksOthers() {
+		l.writers.Go(l.vouchInBackground)
+	}
 	return nil
 }
-
-// TrustFile returns the trust file to hand to an auditor.
-func (l *Ledger) TrustFile() string { return "log " + l.keys[0] + "\n" }
 
 // Now returns the time on the ledger's clock.
 func (l *Ledger) Now() time.Time { return l.now() }
@@ -230,6 +221,8 @@ type Status struct {
 	Size, Signed uint64
 	// Fault is why the ledger cannot be written to or signed, if it cannot.
 	Fault error
+	// Unvouched is why the witnesses or timestamp authorities last fell short, if they did.
+	Unvouched error
 }
 
 // Status returns the ledger's status.
@@ -238,7 +231,9 @@ func (l *Ledger) Status() Status {
 	if latest := l.checkpoints.latest.Load(); latest != nil {
 		status.Signed = latest.Size
 	}
-	status.Size = l.store.Size()
+	if status.Size = l.store.Size(); l.signing.panel != nil {
+		status.Unvouched = l.signing.panel.Fault()
+	}
 	if fault := l.checkpoints.fault.Load(); fault != nil && status.Fault == nil {
 		status.Fault = *fault
 	}
@@ -269,6 +264,7 @@ func (l *Ledger) isClosed() bool {
 }
 
 // Close waits for the appends under way, signs a last checkpoint, and releases the folder.
+// It gives witnesses and timestamp authorities two seconds. After [ErrUnsigned], every event is still durable.
 func (l *Ledger) Close() error {
 	l.mu.Lock()
 	if l.isClosed() {
@@ -280,7 +276,9 @@ func (l *Ledger) Close() error {
 	l.writers.Wait()
 	var err error
 	if !l.readOnly && l.store.Failure() == nil {
-		err = l.signAndKeep()
+		if err = l.signAndKeep(); err == nil && l.signing.asksOthers() {
+			l.vouchOnClose()
+		}
 	}
 	return errors.Join(err, l.release())
 }

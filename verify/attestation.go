@@ -78,7 +78,7 @@ type TPM struct {
 // custody says where the key that signed the note is kept. Nothing of another key's attestation counts.
 func (t *Trust) custody(n *signedNote, signer key) (Custody, *TPM, error) {
 	a := n.annex.Attestation
-	if a == nil {
+	if a == nil || n.attestsOtherSigner(signer) {
 		return Software, nil, nil
 	}
 	tpm, err := a.check(signer, n.text)
@@ -100,6 +100,21 @@ func (t *Trust) custody(n *signedNote, signer key) (Custody, *TPM, error) {
 		return TPMProved, tpm, nil
 	}
 	return TPMClaimed, tpm, nil
+}
+
+// attestsOtherSigner reports whether the attestation is about another key that has signed the note too.
+func (n *signedNote) attestsOtherSigner(signer key) bool {
+	attested, err := parseTPMKey(n.annex.Attestation.Certification.Key, false)
+	if err != nil {
+		return false
+	}
+	text, _ := FormatKey(n.Origin, attested.public) // what cannot be formatted does not parse
+	other, err := parseLogKey(text)
+	if err != nil || other.same(signer) {
+		return false
+	}
+	signed, err := n.signedBy(other)
+	return signed && err == nil
 }
 
 func parseEach(ders [][]byte) ([]*x509.Certificate, error) {

@@ -39,7 +39,15 @@ func (t *Trust) signatory(n *signedNote) (signatory, error) {
 	if len(n.annex.Rotations) == 0 || VerdictOf(err) == Tampered {
 		return by, err
 	}
-	return t.successor(n)
+	keys, broken := n.lineage()
+	switch {
+	case keys == nil:
+		return signatory{}, broken
+	case err == nil && by.revocation == nil && !slices.ContainsFunc(keys, by.same):
+		// A pinned key that signs beside the log's own is not retired with them.
+		return by, broken
+	}
+	return t.successor(n, keys, broken)
 }
 
 func (t *Trust) namedSignatory(n *signedNote) (signatory, error) {
@@ -78,11 +86,8 @@ func (n *signedNote) strangersNote() error {
 }
 
 // successor follows trust down the note's rotations to the last key, which must have signed it.
-func (t *Trust) successor(n *signedNote) (signatory, error) {
-	keys, broken := n.lineage()
-	if keys == nil {
-		return signatory{}, broken
-	}
+// Whether they are broken matters only if they lead from a key that the trust file names.
+func (t *Trust) successor(n *signedNote, keys []key, broken error) (signatory, error) {
 	by, trusted := t.standing(keys[0], n.Origin)
 	refusal := n.strangersNote()
 	for i, rotation := range n.annex.Rotations {

@@ -13,6 +13,7 @@ import (
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/signer"
+	"github.com/docket-ledger/docket/signer/tpm"
 )
 
 // app is one invocation of the program.
@@ -21,6 +22,8 @@ type app struct {
 	out  *bufio.Writer
 	dir  string
 	json bool
+	// offline asks no witness or timestamp authority, and does not insist on a new checkpoint.
+	offline bool
 	// started says that the command line was understood.
 	started bool
 }
@@ -57,6 +60,10 @@ var hints = []struct {
 	{ledger.ErrHeld, "docket hold RUN --release ends a hold; with --subject, --partial erases the other runs"},
 	{ledger.ErrRetained, "docket retention shows the period; with --subject, --partial erases the other runs"},
 	{ledger.ErrStorage, "mend the disk, then run the command again; nothing that was acknowledged is lost"},
+	{tpm.ErrOtherTPM, "use the TPM that made the key; if that is gone for good, docket key rotate --old-key-lost goes on with a new key"},
+	{tpm.ErrPCRs, "boot the software that the key was made under; if that is gone for good, docket key rotate --old-key-lost goes on with a new key"},
+	{tpm.ErrAway, "check the path, and that you may open it; a ledger signs again once its TPM is back"},
+	{ledger.ErrUnvouched, "try again later; --offline writes the evidence without them, and an auditor who demands them will find it untrusted"},
 	{signer.ErrPassphrase, "type it at a terminal, or set $" + passphraseVariable},
 	{context.Canceled, "what was recorded is kept; run the command again to finish"},
 }

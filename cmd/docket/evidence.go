@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) checkpointCommand() *cobra.Command {
-	return a.command("checkpoint", "Print a signed checkpoint that covers the whole log", 0, 0, func([]string) error {
+	command := a.command("checkpoint", "Print a signed checkpoint that covers the whole log", 0, 0, func([]string) error {
 		return a.proving(func(l *ledger.Ledger) error {
 			note, err := l.Checkpoint(a.ctx)
 			if err != nil {
@@ -22,10 +22,13 @@ func (a *app) checkpointCommand() *cobra.Command {
 			return a.result(map[string]any{"origin": status.Origin, "size": status.Signed, "checkpoint": string(note)}, string(note))
 		})
 	})
+	a.offlineFlag(command)
+	return command
 }
 
 func (a *app) receiptCommand() *cobra.Command {
 	var path string
+	var cose bool
 	command := a.command("receipt RUN SEQ -o FILE", "Write the proof that one event is in the log", 2, 2, func(args []string) error {
 		seq, err := parseSeq(args[1])
 		if err != nil {
@@ -34,26 +37,28 @@ func (a *app) receiptCommand() *cobra.Command {
 		if path == "" {
 			return errNoOutput
 		}
-		return a.proving(func(l *ledger.Ledger) error {
+		open, prove := a.proving, (*ledger.Ledger).Receipt
+		if cose {
+			open, prove = a.writing, (*ledger.Ledger).COSEReceipt
+		}
+		if cose && isStdout(path) && isTerminal(os.Stdout) {
+			return usage("a COSE receipt is binary, and stdout is a terminal")
+		}
+		return open(func(l *ledger.Ledger) error {
 			run, err := findRun(l, args[0])
 			if err != nil {
 				return err
 			}
-			receipt, err := l.Receipt(a.ctx, run, seq)
+			receipt, err := prove(l, a.ctx, run, seq)
 			if err != nil {
 				return err
 			}
-			err = a.save(path, func(w io.Writer) error {
-				_, err := w.Write(receipt)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			return a.saved(path, map[string]any{"run": run, "seq": seq}, fmt.Sprintf("the receipt for event %d of run %d", seq, run))
+			return a.saveWhole(path, receipt, map[string]any{"run": run, "seq": seq}, fmt.Sprintf("the receipt for event %d of run %d", seq, run))
 		})
 	})
 	outputFlag(command, &path)
+	a.offlineFlag(command)
+	command.Flags().BoolVar(&cose, "cose", false, "write an RFC 9942 COSE receipt, which takes the log key")
 	return command
 }
 
@@ -77,6 +82,18 @@ func (a *app) save(path string, write func(io.Writer) error) error {
 		return write(a.out)
 	}
 	return output.WriteFile(path, write)
+}
+
+// saveWhole saves content that is at hand, and says so.
+func (a *app) saveWhole(path string, content []byte, fields map[string]any, what string) error {
+	err := a.save(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return a.saved(path, fields, what)
 }
 
 // saved says what was written, unless it went to stdout itself.

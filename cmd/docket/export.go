@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -14,15 +15,18 @@ import (
 )
 
 type exportFlags struct {
-	path, from   string
-	since, until bound
-	selection    ledger.Selection
+	path, from, tiles string
+	since, until      bound
+	selection         ledger.Selection
 }
 
 func (a *app) exportCommand() *cobra.Command {
 	f := exportFlags{until: bound{isEnd: true}}
 	var command *cobra.Command
 	command = a.command("export RUN... | --all | --since WHEN --until WHEN -o FILE", "Write a capsule that proves whole runs", 0, -1, func(refs []string) error {
+		if command.Flag("tiles").Changed {
+			return a.exportTiles(f, refs)
+		}
 		if err := f.check(refs); err != nil {
 			return err
 		}
@@ -38,9 +42,14 @@ func (a *app) exportCommand() *cobra.Command {
 
 WHEN is a date in UTC (2026-03-31), a time (2026-03-31T09:00:00+02:00) or a log
 index, and both ends are included. Dates only select the interval; the capsule
-proves that no run opened at its indexes is missing.`
+proves that no run opened at its indexes is missing.
+
+docket export --tiles FOLDER writes no capsule. It brings FOLDER up to the whole log as
+C2SP tlog-tiles: leaves only, which are safe to publish.`
 	outputFlag(command, &f.path)
+	a.offlineFlag(command)
 	flags := command.Flags()
+	flags.StringVar(&f.tiles, "tiles", "", "write the log's leaves to this `FOLDER` as C2SP tlog-tiles, adding to what it has")
 	flags.BoolVar(&f.selection.All, "all", false, "export every run, and prove that none is missing")
 	flags.Var(&f.since, "since", "export the runs opened from `WHEN` on")
 	flags.Var(&f.until, "until", "export the runs opened up to `WHEN`")
@@ -95,6 +104,21 @@ func (a *app) export(l *ledger.Ledger, refs []string, f exportFlags) (err error)
 	}
 	fields := map[string]any{"runs": exported.Runs, "events": exported.Events, "size": exported.Size}
 	return a.saved(f.path, fields, output.Count(exported.Runs, "run")+" with "+output.Count(exported.Events, "event"))
+}
+
+func (a *app) exportTiles(f exportFlags, refs []string) error {
+	if s := f.selection; f.tiles == "" || len(refs) > 0 || s.Withhold || s.Compact || f.path+f.from+f.since.text+f.until.text != "" {
+		return usage("--tiles takes a folder, and none of the choices for a capsule")
+	}
+	return a.proving(func(l *ledger.Ledger) error {
+		published, err := l.ExportTiles(a.ctx, f.tiles)
+		if err != nil {
+			return err
+		}
+		fields := map[string]any{"folder": f.tiles, "size": published.Size, "added": published.Added, "files": published.Files}
+		return a.result(fields, fmt.Sprintf("Added %s to the tiles in %s, which now cover %s\n",
+			output.Count(published.Added, "event"), output.Line(f.tiles), output.Number(published.Size)))
+	})
 }
 
 // bound is the value of --since or --until. An end is kept as the first time or index after it.

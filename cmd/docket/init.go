@@ -12,21 +12,19 @@ import (
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/timeline"
 	"github.com/docket-ledger/docket/ledger"
-	"github.com/docket-ledger/docket/signer"
 )
 
 func (a *app) initCommand() *cobra.Command {
 	var setup ledger.Setup
-	var keyType string
-	var encrypt bool
-	command := a.command("init", "Create a ledger", 0, 0, func([]string) error {
-		if setup.KeyType = signer.Algorithm(keyType); setup.KeyType != signer.Ed25519 && setup.KeyType != signer.P256 {
-			return usage("--key-type takes %s or %s", signer.Ed25519, signer.P256)
+	var key keyFlags
+	command := a.command("init", "Create a ledger", 0, 0, func([]string) (err error) {
+		if setup.KeyType, setup.TPM, err = key.parse(); err != nil {
+			return err
 		}
 		var options ledger.Options
 		if _, err := os.Stat(setup.KeyFile); err == nil {
 			options.Passphrase = a.passphrase("Passphrase of the log key: ")
-		} else if encrypt {
+		} else if key.encrypt {
 			passphrase, err := a.newPassphrase()
 			if err != nil {
 				return err
@@ -40,6 +38,7 @@ func (a *app) initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		warnIfUnendorsed(l.KeyFile())
 		origin := l.Status().Origin
 		text := fmt.Sprintf("Created the ledger %s in %s\n", output.Line(origin), output.Line(a.dir))
 		fields := map[string]any{"origin": origin, "dir": a.dir}
@@ -56,9 +55,8 @@ func (a *app) initCommand() *cobra.Command {
 	})
 	flags := command.Flags()
 	flags.StringVar(&setup.Origin, "origin", "", "the log's `NAME` in its checkpoints, such as example.com/agents (default random)")
-	flags.StringVar(&keyType, "key-type", string(signer.Ed25519), "the `TYPE` of a new log key: ed25519 or p256")
+	key.addTo(command)
 	flags.StringVar(&setup.KeyFile, "key", "", "keep the log key in this OpenSSH `FILE`, which is created if it is missing")
-	flags.BoolVar(&encrypt, "passphrase", false, "encrypt a new log key, with $"+passphraseVariable+" or what you type")
 	flags.StringVar(&setup.Guard, "guard", "", "keep the guard against rollbacks in this `FOLDER`")
 	flags.StringVar(&setup.Succeeds, "succeeds", "", "take over from the ledger in the folder `OLD`, which cannot go on, and cite its last checkpoint and the loss")
 	return command

@@ -54,7 +54,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON Lines")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
-		a.demoCommand(), a.initCommand(), a.trustCommand(), a.importCommand(),
+		a.demoCommand(), a.initCommand(), a.trustCommand(), a.keyCommand(), a.importCommand(),
 		a.runsCommand(), a.showCommand(), a.replayCommand(),
 		a.checkpointCommand(), a.receiptCommand(), a.exportCommand(),
 		a.policyCommand(), a.keygenCommand(), a.pendingCommand(),

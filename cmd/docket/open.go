@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -24,12 +27,21 @@ func patiently[T any](a *app, open func() (T, error)) (T, error) {
 }
 
 func (a *app) withLedger(options ledger.Options, use func(*ledger.Ledger) error) error {
-	options.Passphrase = a.passphrase("Passphrase of the log key: ")
+	options.Passphrase, options.Offline = a.passphrase("Passphrase of the log key: "), a.offline
 	l, err := patiently(a, func() (*ledger.Ledger, error) { return ledger.Open(a.dir, options) })
 	if err != nil {
 		return err
 	}
-	return cmp.Or(use(l), l.Close())
+	err, closeErr := use(l), l.Close()
+	if err == nil && errors.Is(closeErr, ledger.ErrUnsigned) {
+		status := l.Status()
+		warn("%s recorded and not signed yet: %v", output.Count(status.Size-status.Signed, "event"), closeErr)
+		return nil
+	}
+	if unvouched := l.Status().Unvouched; err == nil && unvouched != nil {
+		warn("%v", unvouched)
+	}
+	return cmp.Or(err, closeErr)
 }
 
 func (a *app) writing(use func(*ledger.Ledger) error) error {
@@ -68,10 +80,18 @@ func (a *app) proving(use func(*ledger.Ledger) error) error {
 		}
 		return use(l)
 	})
-	if mustSign && err == nil {
-		return a.writing(use)
+	if !mustSign || err != nil {
+		return err
+	}
+	if err = a.writing(use); a.offline && errors.Is(err, ledger.ErrUnsigned) {
+		warn("going by the last checkpoint, which does not cover the latest events: %v", err)
+		return a.reading(use)
 	}
 	return err
+}
+
+func (a *app) offlineFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&a.offline, "offline", false, "make do with the cosignatures, timestamps and, if the key cannot sign, the checkpoint at hand")
 }
 
 // findRun takes an id or a name. An id comes first, and "name:" marks a name that looks like one.

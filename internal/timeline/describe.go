@@ -65,6 +65,11 @@ func describe(e event.Event) entry {
 		return data("restarted", "the last writer did not close the ledger")
 	case event.Erasure:
 		return data("erased", fmt.Sprintf("run %d, events %d to %d", body.Run, body.FirstSeq, body.LastSeq), payloadText(e))
+	case event.KeyRotated:
+		if body.Lost {
+			return data("new key", body.New, "the old key was lost")
+		}
+		return data("new key", body.New)
 	case event.Hold:
 		return data("hold", fmt.Sprintf("run %d", body.Run), payloadText(e))
 	case event.HoldReleased:

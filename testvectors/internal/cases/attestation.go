@@ -38,6 +38,8 @@ func attestations(s *set) {
 	s.reuse("checkpoint/tpm-not-activated", file).under(root).proves(level(verify.TPMClaimed))
 	s.reuse("checkpoint/tpm-not-activated-and-demanded", file).under(root).with(demand).fails(verify.Incomplete, "custody of the log key is tpm-claimed")
 
+	s.add("checkpoint/key-beside-the-tpm", attested(func(*forge.TPM) {}).Checkpoint(logKey)).proves(level(""))
+
 	// A software key with a genuine certificate, and an attestation key of its own.
 	changed("dressed-up", func(t *forge.TPM) { t.Attester = "software" }).proves(level(verify.TPMClaimed))
 	changed("another-chip", func(t *forge.TPM) { t.Endorsement = maker.Endorse("other", asn1.ObjectIdentifier{2, 23, 133, 8, 1}) }).proves(level(verify.TPMClaimed))

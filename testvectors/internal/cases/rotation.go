@@ -29,6 +29,7 @@ func rotations(s *set) {
 	s.reuse("capsule/rotated-under-the-last-key", file).under(s.thirdTrust()).proves(rotatedAlpha)
 	s.reuse("capsule/rotated-under-a-stranger", file).under(s.trust("stranger", "log "+strangerKey.Verifier+"\n")).fails(verify.Untrusted, "no key in the trust file")
 	s.add("checkpoint/rotated", l.Checkpoint()).proves(rotatedCheckpoint)
+	s.add("checkpoint/key-beside-the-rotated", l.Checkpoint(strangerKey)).under(s.trust("stranger", "log "+strangerKey.Verifier+"\n")).proves(rotatedCheckpoint)
 	s.add("receipt/rotated", l.Receipt(l.Events[4])).proves(Result{Kind: verify.KindReceipt, Size: 14, Index: 4})
 	s.capsule("rotated-from", l.Runs(alpha).With(func(c *forge.Capsule) { c.Stop = 12 })).with(Options{From: s.earlier(busy(), "size-12", 12)}).proves(rotatedAlpha)
 	s.add("checkpoint/rotations-left-out", forge.Note(l.Text(14), thirdKey)).fails(verify.Untrusted, "no key in the trust file")

@@ -1,0 +1,139 @@
+package ledger
+
+import (
+	"crypto"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/docket-ledger/docket/signer"
+	"github.com/docket-ledger/docket/signer/tpm"
+)
+
+const witnessKeyFile = "keys/witness.key"
+
+// loadKey reads a key file of either kind.
+func loadKey(path string, passphrase func() ([]byte, error)) (crypto.Signer, error) {
+	key, err := tpm.Load(path)
+	switch {
+	case errors.Is(err, tpm.ErrNotTPM):
+		return signer.Load(path, passphrase)
+	case err != nil:
+		return nil, err
+	}
+	return key, nil
+}
+
+func saveKey(path string, key crypto.Signer, passphrase []byte) error {
+	if inTPM, ok := key.(*tpm.Key); ok {
+		return inTPM.Save(path)
+	}
+	return signer.Save(path, key, passphrase)
+}
+
+func newKey(algorithm signer.Algorithm, inTPM *tpm.Setup) (crypto.Signer, error) {
+	if inTPM == nil {
+		return signer.Generate(algorithm)
+	}
+	key, err := tpm.Create(*inTPM)
+	if err != nil {
+		return nil, err
+	}
+	return key, nil
+}
+
+// rotatedKeyFile names a later key after its id, so that the log alone says which file signs, whenever a crash came.
+func (l *Ledger) rotatedKeyFile(key string) string {
+	return filepath.Join(filepath.Dir(l.signing.keyFile), "log-"+keyID(key)+".key")
+}
+
+// KeyFile returns where the current key's file is looked for: in the configured place, unless a rotation has made another.
+func (l *Ledger) KeyFile() string {
+	if ring := l.keys.Load(); len(ring.rotations) > 0 {
+		path := l.rotatedKeyFile(ring.current())
+		if _, err := os.Lstat(path); err == nil {
+			return path
+		}
+	}
+	return l.signing.keyFile
+}
+
+// loadSigner gives the keyring its private key. A TPM that is away is a fault, and not a refusal to open.
+func (l *Ledger) loadSigner(options Options) error {
+	fault, err := l.loadLogKey(options)
+	switch {
+	case options.KeyLost && fault == nil && err == nil:
+		return errors.New("the log key is not lost: it is here and it signs")
+	case options.KeyLost:
+		ring, err := l.keys.Load().with()
+		l.keys.Store(ring)
+		l.noteFault(errKeyLost)
+		return err
+	case fault != nil:
+		l.noteFault(fmt.Errorf("%w: %w", ErrUnsigned, fault))
+	}
+	return err
+}
+
+func (l *Ledger) loadLogKey(options Options) (fault, err error) {
+	key, ring := options.Key, *l.keys.Load()
+	if key == nil {
+		if key, err = loadKey(l.KeyFile(), l.signing.remembering(options.Passphrase)); err != nil {
+			return nil, fmt.Errorf("loading the log key: %w", err)
+		}
+	}
+	if err := l.arm(&ring, key); err != nil {
+		return nil, err
+	}
+	if ring.log.Key() != ring.current() {
+		return nil, fmt.Errorf("%w: the ledger signs with %s", ErrWrongKey, ring.current())
+	}
+	if inTPM, ok := key.(*tpm.Key); ok {
+		if fault = inTPM.Probe(); errors.Is(fault, tpm.ErrOtherTPM) {
+			return nil, fmt.Errorf("%w: %w", ErrWrongKey, fault)
+		}
+	}
+	l.keys.Store(&ring)
+	return fault, nil
+}
+
+// arm gives a keyring its private keys. A TPM cannot make the Ed25519 signature that many witnesses ask for, so a second key does.
+func (l *Ledger) arm(ring *keyring, key crypto.Signer) (err error) {
+	if ring.log, err = signer.NewLog(l.origin, key); err != nil {
+		return err
+	}
+	ring.key = key
+	if _, inTPM := key.(*tpm.Key); inTPM {
+		fresh, err := signer.Generate(signer.Ed25519)
+		if err == nil {
+			_, err = provideKey(l.signing.witnessKeyFile(), fresh, Options{fs: l.signing.files})
+		}
+		if err != nil {
+			return fmt.Errorf("the key for witnesses: %w", err)
+		}
+	}
+	ring.witness, err = l.loadWitnessKey()
+	return err
+}
+
+func (l *Ledger) loadWitnessKey() (*signer.Log, error) {
+	key, err := signer.Load(l.signing.witnessKeyFile(), nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the key for witnesses: %w", err)
+	}
+	return signer.NewLog(l.origin, key)
+}
+
+// WitnessKey returns the verifier key to give to witnesses: that of keys/witness.key, or else the log key.
+func (l *Ledger) WitnessKey() (string, error) {
+	log, err := l.loadWitnessKey()
+	if log == nil {
+		return l.keys.Load().current(), err
+	}
+	return log.Key(), nil
+}

@@ -1,0 +1,97 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger/internal/tiles"
+	"github.com/docket-ledger/docket/verify"
+)
+
+// Published describes an export of tiles.
+type Published struct {
+	// Size is the number of leaves in the folder, and Added how many of them are new.
+	Size, Added uint64
+	// Files counts the tiles and entry bundles that were written.
+	Files int
+}
+
+// ExportTiles brings a folder up to the whole log, as C2SP tlog-tiles. The entries are the leaves, which hold a run's
+// id and a salted hash, so the folder can be published. It refuses a folder with another log or history.
+func (l *Ledger) ExportTiles(ctx context.Context, dir string) (Published, error) {
+	// The guard has a file of the same name, and a published folder must hold no key.
+	for _, own := range []string{l.signing.dir, l.checkpoints.guard.dir} {
+		if sameFolder(dir, own) {
+			return Published{}, fmt.Errorf("%s is the ledger's or its guard's, and tiles need a folder of their own", dir)
+		}
+	}
+	published, err := l.publishedSize(dir)
+	if err != nil {
+		return Published{}, err
+	}
+	checkpoint, err := l.vouched(ctx, max(published, l.provable()))
+	if err != nil {
+		return Published{}, err
+	}
+	// An attestation names the machine.
+	note, annex, err := verify.DetachAnnex(checkpoint.note)
+	if annex.Attestation = nil; err == nil {
+		note, err = annex.Attach(note)
+	}
+	if err != nil {
+		return Published{}, err
+	}
+	files, err := tiles.Write(ctx, dir, tiles.Log{Tree: l.treeAt(checkpoint), Entries: l.leaves, Head: checkpoint.Head, Note: note}, published)
+	if errors.Is(err, tiles.ErrMismatch) {
+		err = fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	if err != nil {
+		return Published{}, err
+	}
+	return Published{Size: checkpoint.Size, Added: checkpoint.Size - published, Files: files}, nil
+}
+
+func sameFolder(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func (l *Ledger) publishedSize(dir string) (uint64, error) {
+	note, err := readSmallFile(vfs.Default, filepath.Join(dir, tiles.CheckpointFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	checkpoint, err := l.ownCheckpoint(note)
+	if err != nil {
+		return 0, fmt.Errorf("the checkpoint in %s %w", dir, err)
+	}
+	return checkpoint.Size, nil
+}
+
+// leaves yields only leaves that the stored tree holds, because a published tile cannot be taken back.
+func (l *Ledger) leaves(begin, end uint64) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		proven := provenTiles{tree: l.store.Tree()}
+		for entry, err := range l.store.Range(begin, end, envelopes) {
+			leaf := entry.Leaf()
+			if err == nil {
+				err = damaged(entry, proven.checkLeaf(event.Event{Run: leaf.Run, Index: entry.Index, Hash: leaf.Envelope}))
+			}
+			if !yield(leaf.Encode(), err) || err != nil {
+				return
+			}
+		}
+	}
+}
