@@ -16,12 +16,8 @@ import (
 	"github.com/docket-ledger/docket/event"
 )
 
-const (
-	// defaultRule names the decision that no rule made.
-	defaultRule = "default"
-	// maxCost bounds the work of one condition in CEL's own units, and so the same on every machine.
-	maxCost = 1_000_000
-)
+// defaultRule names the decision that no rule made.
+const defaultRule = "default"
 
 // Policy is a parsed policy file. It never changes, and is safe for concurrent use.
 type Policy struct {
@@ -40,8 +36,14 @@ type Approver struct {
 }
 
 type rule struct {
-	when     cel.Program
+	when     *condition
 	decision Decision
+}
+
+type condition struct {
+	cel.Program
+	// readsContract says that it depends on a tool's risk or capabilities.
+	readsContract bool
 }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -59,22 +61,35 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ExtendedValidations(),
 		// Pinned, so that a newer library gives no old policy another meaning.
 		ext.Strings(ext.StringsVersion(0)),
+		cel.CostModelVersion(1),
 	)
 })
 
-func compile(condition string) (cel.Program, error) {
+func compile(source string) (*condition, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(condition)
+	parsed, issues := env.Parse(source)
+	if issues.Err() != nil {
+		return nil, errors.New(issues.Errors()[0].Message)
+	}
+	if err := checkTypeGrowth(parsed); err != nil {
+		return nil, err
+	}
+	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
 		return nil, errors.New(issues.Errors()[0].Message)
 	}
 	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("it gives a %s, and must give true or false", result)
 	}
-	return env.Program(checked, cel.CostLimit(maxCost))
+	c := &condition{}
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		c.readsContract = c.readsContract || reference.Name == "risk" || reference.Name == "capabilities"
+	}
+	c.Program, err = env.Program(checked, costOptions(env)...)
+	return c, err
 }
 
 // Decide implements [Gate]. The first rule whose condition holds decides. A condition that cannot be evaluated is an error.
@@ -90,8 +105,15 @@ func (p *Policy) Decide(_ context.Context, request Request) (Decision, error) {
 		"steps": int64(counters.Steps), "tool_calls": int64(counters.ToolCalls),
 		"consecutive_failures": int64(counters.ConsecutiveFailures), "tokens": int64(counters.Tokens),
 	}
+	var spent uint64
 	for _, rule := range p.rules {
-		result, _, err := rule.when.Eval(variables)
+		result, details, err := rule.when.Eval(variables)
+		if cost := details.ActualCost(); cost != nil {
+			spent += *cost
+		}
+		if err == nil && spent > maxDecisionCost {
+			err = errors.New("together with the rules above, it is past the cost limit of one decision")
+		}
 		if err == nil && result.Type() != types.BoolType {
 			err = fmt.Errorf("it gives a %s, not true or false", result.Type().TypeName())
 		}
@@ -127,6 +149,9 @@ func (p *Policy) Warnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("the rule %s escalates to %d, and the policy has %d approvers, so it refuses every call", d.Rule, needed, len(p.approvers)))
 		}
 	}
+	if len(p.tools) == 0 && slices.ContainsFunc(p.rules, func(r rule) bool { return r.when.readsContract }) {
+		warnings = append(warnings, "the rules depend on risk or capabilities, and the policy has no \"tools:\", so an auditor has only each run's word for them")
+	}
 	return warnings
 }
 
@@ -153,7 +178,8 @@ func (p *Policy) Charter() event.Charter {
 	return charter
 }
 
-// Check reports whether a run's charter says what the policy says.
+// Check reports whether a run's charter says what the policy says. The risk and
+// capabilities of a tool that the policy does not declare are the run's own word.
 func (p *Policy) Check(charter *event.Charter) error {
 	want := p.Charter()
 	switch {

@@ -32,7 +32,20 @@ func parseYAML(text string) (node, error) {
 	if !errors.Is(err, io.EOF) {
 		return node{}, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 	}
-	return resolve(document.Content[0]), nil
+	return resolve(document.Content[0]), checkExpansion(document.Content[0])
+}
+
+// checkExpansion bounds what a document comes to once its aliases are followed.
+func checkExpansion(root *yaml.Node) error {
+	size := 0
+	for queue := []*yaml.Node{root}; len(queue) > 0; queue = queue[1:] {
+		n := resolve(queue[0])
+		if size += len(n.Value) + len(n.Content); size > 2*MaxPolicySize {
+			return n.errorf("with its aliases written out, the policy is past the text limit of 1 MiB")
+		}
+		queue = append(queue, n.Content...)
+	}
+	return nil
 }
 
 func resolve(n *yaml.Node) node {

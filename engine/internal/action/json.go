@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"math/big"
 	"strconv"
 	"strings"
 	"unicode"
@@ -92,10 +94,10 @@ func parseObject(decoder *json.Decoder, depth int) (any, error) {
 			return nil, err
 		}
 		key, _ := token.(string)
-		if seen[fold(key)] {
+		if seen[Fold(key)] {
 			return nil, fmt.Errorf("the key %.80q comes twice", key)
 		}
-		seen[fold(key)] = true
+		seen[Fold(key)] = true
 		if object[key], err = parseValue(decoder, depth); err != nil {
 			return nil, err
 		}
@@ -106,12 +108,13 @@ func parseObject(decoder *json.Decoder, depth int) (any, error) {
 	return object, nil
 }
 
-// fold makes keys equal that Go's own decoder would match to one field.
-func fold(key string) string {
+// Fold makes keys equal that Go's own decoder would match to one field.
+func Fold(key string) string {
 	return strings.Map(func(r rune) rune { return unicode.ToUpper(unicode.ToLower(r)) }, key)
 }
 
-// Native returns parsed JSON with each number as an int64 or uint64 where one holds it, and otherwise a float64.
+// Native returns parsed JSON with each number as a float64, or as an int64 or uint64
+// if one holds it and it is written as an integer or is 2^53 or more in size.
 func Native(value any) any {
 	return mapNumbers(value, func(n json.Number) any {
 		if whole, err := n.Int64(); err == nil {
@@ -121,6 +124,17 @@ func Native(value any) any {
 			return large
 		}
 		fraction, _ := n.Float64() // ParseJSON has checked the range
+		if math.Abs(fraction) < 1<<53 {
+			return fraction
+		}
+		// From here on a float64 could pass for a neighbour of the number that the tool reads.
+		switch exact, ok := new(big.Rat).SetString(string(n)); {
+		case !ok || !exact.IsInt():
+		case exact.Num().IsInt64():
+			return exact.Num().Int64()
+		case exact.Num().IsUint64():
+			return exact.Num().Uint64()
+		}
 		return fraction
 	})
 }

@@ -64,7 +64,7 @@ func (t Terms) Screen(a Action, charter *event.Charter) (event.Cause, string) {
 func (t Terms) within(a Action, name string, risk event.Risk) bool {
 	bound, err := ParseJSON(t.Scope[name])
 	for key, value := range a.Parsed {
-		if fold(key) == fold(name) {
+		if Fold(key) == Fold(name) {
 			return err == nil && key == name && reflect.DeepEqual(value, bound)
 		}
 	}
