@@ -80,15 +80,15 @@ func (r *Run) resume(ctx context.Context, id uint64) (next *attempt, err error) 
 
 // prepare dispatches a call if all allows it, and otherwise records what stands in the way.
 func (r *Run) prepare(tx *transaction, id uint64) (*attempt, error) {
+	if err := r.journal.checkUnerased(); err != nil {
+		return &attempt{held: r.withDoubt(id, err)}, nil
+	}
 	call, now := tx.state.Calls[id], tx.now()
 	if tx.state.Sealed || call.Stage != projections.Ready && call.Stage != projections.Doubtful {
 		return &attempt{}, nil
 	}
 	if now.Sub(tx.composer.Now()) > event.ClockSkew {
 		return &attempt{held: withCause(unfinished(call), ErrClockBehind)}, nil
-	}
-	if err := r.journal.checkUnerased(); err != nil {
-		return &attempt{held: withCause(unfinished(call), err)}, nil
 	}
 	if err := tx.moveBreaker(call.Tool); err != nil {
 		return nil, err

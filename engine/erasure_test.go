@@ -117,3 +117,13 @@ func TestASubjectFindsARunAndItsLateResult(t *testing.T) {
 		t.Error("an empty tag was taken")
 	}
 }
+
+func TestAnErasedRunDoesNotWaitForAnApprovalThatCannotCome(t *testing.T) {
+	f := newFixture(t, escalateAll)
+	run := f.start()
+	f.call(run, "pay", "{}", engine.ErrAwaitingApproval)
+	f.erase(run)
+	if _, err := run.Continue(ctx); !errors.Is(err, engine.ErrErased) || errors.Is(err, engine.ErrAwaitingApproval) {
+		t.Error(err)
+	}
+}

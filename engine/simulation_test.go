@@ -197,7 +197,7 @@ func (s *simulation) move(run *engine.Run, moves int) (err error) {
 }
 
 func (s *simulation) people(run *engine.Run) {
-	for s.oneIn(2) || s.oneIn(2) {
+	for !s.oneIn(4) {
 		requests, err := engine.Requests(s.eng.Ledger(), run.ID())
 		if len(requests) == 0 || errors.Is(err, event.ErrSealed) {
 			return

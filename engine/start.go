@@ -73,6 +73,8 @@ func Continuing(run uint64) StartOption {
 }
 
 // Subjects tags the run, such as with a customer's number, so that [ledger.Ledger.Erase] can find it.
+// A result that comes after a cancellation goes into a run of its own, which gets the
+// tags only from the handle that Start returned, and not from one that Resume did.
 func Subjects(tags ...string) StartOption {
 	return func(s *start) error {
 		s.opening.Subjects = append(s.opening.Subjects, tags...)

@@ -34,7 +34,8 @@ type Tool struct {
 	// Idempotent promises that Run has no second effect under one idempotency key, so a call in doubt may be repeated.
 	Idempotent bool
 
-	// Timeout bounds one attempt or lookup. The default is a minute.
+	// Timeout bounds one attempt or lookup. The default is a minute. Code that ignores its
+	// context is left running and its result is dropped, so a write can still land while it is in doubt.
 	Timeout time.Duration
 	// Attempts bounds the dispatches of one call. The default is 3.
 	Attempts uint64
@@ -94,7 +95,7 @@ func compileTool(given Tool, policy *gate.Policy) (*tool, error) {
 	t.Timeout, t.Attempts, t.Backoff = cmp.Or(t.Timeout, time.Minute), cmp.Or(t.Attempts, 3), cmp.Or(t.Backoff, 200*time.Millisecond)
 	switch {
 	case !event.IsIdentifier(t.Name) || slices.ContainsFunc(t.Capabilities, func(c string) bool { return !event.IsIdentifier(c) }):
-		return nil, errors.New("its name and capabilities must be identifiers: ASCII letters, digits and _.-/:")
+		return nil, errors.New("its name and capabilities must be identifiers, made of ASCII letters, digits and \"_.-/:\" only")
 	case t.Risk != event.Read && t.Risk != event.Write:
 		return nil, fmt.Errorf("its risk must be %s or %s", event.Read, event.Write)
 	case t.Run == nil:
