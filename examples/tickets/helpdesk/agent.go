@@ -24,12 +24,16 @@ func Policy(approver string) string {
 	return `default: halt
 rules:
   - name: reads
-    when: risk == "read"
+    when: tool == "get_ticket"
     then: allow
   - name: closing
     when: tool == "close_ticket"
     then: escalate
     reason: a person decides on every closing
+# Declared here, so that whoever runs the agent cannot call a closing a read.
+tools:
+  get_ticket: {risk: read}
+  close_ticket: {risk: write, capabilities: ["tickets:close"]}
 approvers:
   - name: supervisor
     key: ` + strings.TrimSpace(approver) + "\n"

@@ -196,3 +196,12 @@ func (s *story) audit(l *ledger.Ledger, sequel string, before int) string {
 	}
 	return ""
 }
+
+func TestTheOperatorCannotPassAClosingOffAsARead(t *testing.T) {
+	agent := newStory(t).agent
+	charter := agent.Policy.Charter()
+	charter.Tools = []event.Tool{{Name: "close_ticket", Risk: event.Read}}
+	if agent.Policy.Check(&charter) == nil {
+		t.Error("a run that calls close_ticket a read fits the policy, and needs no approval")
+	}
+}
