@@ -294,6 +294,11 @@ func isNoticed(t *testing.T, d *disk, log []event.Event) bool {
 	servesNothingFalse(t, l, log)
 	checked, err := l.Check(t.Context())
 	check(t, errors.Join(err, l.Close()))
+	if len(checked.Damage) > 0 && checked.Damage[0].Derived {
+		mended := d.afterKill()
+		check(t, errorOf(Rebuild(t.Context(), home, readOnlyOn(mended))))
+		equal(t, "the events after a rebuild", wantSound(t, openIn(t, home, on(mended))).Signed, uint64(len(log)))
+	}
 	if l, err = Open(home, on(d)); err == nil {
 		// Damage that an open does not meet may be found later, but the log goes on from what was signed.
 		if note, err := l.Checkpoint(t.Context()); err == nil {
@@ -333,6 +338,14 @@ func TestWhatIsLeftOfADamagedWALIsExported(t *testing.T) {
 	equal(t, "the proved run", verified(t, l, capsule, verify.Options{}).Runs[0].Name, "early")
 	check(t, l.Close())
 	wantError(t, errorOf(Rebuild(t.Context(), home, readOnlyOn(d))), ErrCorrupt)
+}
+
+func TestARefusedStoreIsLeftAsItWas(t *testing.T) {
+	d := closedWith(t, "needle")
+	flipBit(t, d, holding(contentsOf(t, d, home), []byte("needle"))[0], 8*100)
+	before := contentsOf(t, d, home)
+	wantError(t, errorOf(Open(home, on(d))), ErrGuard)
+	equal(t, "whether the files are the same", maps.EqualFunc(contentsOf(t, d, home), before, bytes.Equal), true)
 }
 
 func TestARebuildSurvivesACrashAtEachStepAndLeavesOneStore(t *testing.T) {

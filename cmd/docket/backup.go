@@ -143,6 +143,9 @@ func (a *app) reportRestored(r ledger.Restored) error {
 	}
 	row := restoreRow{r.Origin, a.dir, r.Events, r.Signed, r.Runs, r.Erased, !r.Unguarded, r.ReadOnly == nil, messageOf(r.ReadOnly)}
 	err := cmp.Or(a.result(row, text), a.out.Flush())
+	if r.Signed < r.Events {
+		warn("no checkpoint vouches for the last %s, so they are only as trustworthy as the backup's storage", output.Count(r.Events-r.Signed, "event"))
+	}
 	if r.Unguarded {
 		warn("there is no guard with a list of erasures, so data that was erased after this backup may be back")
 	}

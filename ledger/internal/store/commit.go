@@ -13,6 +13,11 @@ import (
 func (s *Store) Commit(entries []Entry, leaves []merkle.Hash) error {
 	s.committing.Lock()
 	defer s.committing.Unlock()
+	if s.readOnly && !s.sealed {
+		if err := s.StartWriting(); err != nil {
+			return err
+		}
+	}
 	if s.tail.isFull() {
 		// A crash here loses nothing: the tail is rebuilt from the log.
 		if err := s.flushTail(); err != nil {

@@ -87,7 +87,7 @@ func Create(fs vfs.FS, dir string, secret []byte) error {
 	return errors.Join(err, s.closePebble())
 }
 
-// Open opens a store and rebuilds what it keeps in memory. It changes nothing until StartWriting.
+// Open opens a store and rebuilds what it keeps in memory. It changes nothing until StartWriting or Commit.
 // For reading, it passes over what damage it can: see Damage.
 func Open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
 	s, err := open(fs, dir, readOnly)
@@ -99,7 +99,8 @@ func Open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
 
 func open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
 	s := &Store{fuse: newFuse(fs), dir: dir, sealed: readOnly, readOnly: true}
-	if err := s.openPebble(s.options(readOnly)); err != nil {
+	// Opened for writing, Pebble would replace a damaged WAL before anyone could refuse the store.
+	if err := s.openPebble(s.options(true)); err != nil {
 		return nil, err
 	}
 	if err := s.load(); err != nil {
@@ -110,6 +111,9 @@ func open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
 
 // StartWriting marks the store as having a writer, until Close.
 func (s *Store) StartWriting() error {
+	if _, err := s.reopen(false); err != nil {
+		return err
+	}
 	s.readOnly = false
 	return s.write(func(b *pebble.Batch) error { return b.Set(keyWriting, nil, nil) })
 }
