@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	_ "time/tzdata" // so that a condition on a named time zone works on a machine that has none
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
