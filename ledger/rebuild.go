@@ -23,28 +23,25 @@ func Rebuild(ctx context.Context, dir string, options Options) (Checked, error) 
 	// The folder stays locked when the store is closed for the swap.
 	lock := l.locks[0]
 	l.locks = nil
-	checked, err := l.stageCopy(ctx, dir, options)
-	if err = cmp.Or(err, l.Close()); err == nil {
-		final := filepath.Join(dir, storeFolder)
-		if err = renameDurably(options.fs, final, filepath.Join(dir, replacedFolder)); err == nil {
-			err = renameDurably(options.fs, filepath.Join(dir, stagedFolder), final)
-		}
+	var checked Checked
+	if err = cmp.Or(l.stageCopy(ctx, dir, options), l.Close()); err == nil {
+		checked, err = adoptCopy(ctx, dir, l.checkpoints.guard, options)
 	}
 	return checked, errors.Join(cmp.Or(err, tidy(options.fs, dir)), lock.Close())
 }
 
-func (l *Ledger) stageCopy(ctx context.Context, dir string, options Options) (checked Checked, _ error) {
+func (l *Ledger) stageCopy(ctx context.Context, dir string, options Options) error {
 	before, err := l.audit(ctx)
 	if err != nil {
-		return checked, err
+		return err
 	}
 	if damage, found := before.logDamage(); found {
-		return checked, fmt.Errorf("the log itself cannot be rebuilt: %w", damage.Err)
+		return fmt.Errorf("the log itself cannot be rebuilt: %w", damage.Err)
 	}
 	if before.diverged {
-		return checked, before.Guard
+		return before.Guard
 	}
-	err = stage(options.fs, dir, l.store.Secret(), func(s *staging) error {
+	return stage(options.fs, dir, l.store.Secret(), func(s *staging) error {
 		for entry, err := range l.store.Range(0, before.Events, store.All(store.Everything)) {
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return err
@@ -61,14 +58,23 @@ func (l *Ledger) stageCopy(ctx context.Context, dir string, options Options) (ch
 		}
 		return s.PutCheckpoint(before.agreed.Size, before.agreed.note)
 	})
-	if err != nil {
-		return checked, err
-	}
-	err = inspectStaged(dir, l.checkpoints.guard, options, func(staged *Ledger) (err error) {
+}
+
+// adoptCopy checks the staged store, and puts it in the place of the old one.
+func adoptCopy(ctx context.Context, dir string, g guard, options Options) (checked Checked, _ error) {
+	err := inspectStaged(dir, g, options, func(staged *Ledger) (err error) {
 		if checked, err = staged.Check(ctx); err == nil && len(checked.Damage) > 0 {
 			return fmt.Errorf("the log itself cannot be rebuilt: %w", checked.Err())
 		}
 		return err
 	})
-	return checked, err
+	if err != nil {
+		return checked, err
+	}
+	// A crash between the two renames leaves the old store aside, and the next open puts it back.
+	final := filepath.Join(dir, storeFolder)
+	if err := renameDurably(options.fs, final, filepath.Join(dir, replacedFolder)); err != nil {
+		return checked, err
+	}
+	return checked, renameDurably(options.fs, filepath.Join(dir, stagedFolder), final)
 }

@@ -107,7 +107,7 @@ func describeCheck(c ledger.Checked, rebuilt bool) string {
 		text.WriteString("no damage\n")
 	}
 	for _, d := range c.Damage {
-		fmt.Fprintf(&text, "  %s: %s\n", placeOf(d), output.Line(strings.TrimPrefix(d.Err.Error(), ledger.ErrCorrupt.Error()+": ")))
+		fmt.Fprintf(&text, "  %s: %s\n", placeOf(d), output.Line(strings.Replace(d.Err.Error(), ledger.ErrCorrupt.Error()+": ", "", 1)))
 	}
 	if len(c.Touched) > 0 {
 		fmt.Fprintf(&text, "Runs touched: %s\n", listRuns(c.Touched))

@@ -205,7 +205,8 @@ func (s *Store) use(f func() error) error {
 
 func classify(err error) error {
 	if pebble.IsCorruptionError(err) {
-		return fmt.Errorf("%w: %w", ErrCorrupt, err)
+		message, _, _ := strings.Cut(err.Error(), "\n") // the rest is Pebble's note to itself
+		return corrupt("%s", message)
 	}
 	return err
 }
