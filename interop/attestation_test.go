@@ -35,8 +35,8 @@ func (s *shell) leaveStorageKeys(count int) {
 }
 
 // pinMaker writes the ledger's trust file with the root of the TPMs' maker.
-func (s *shell) pinMaker(trust string) {
-	s.write(trust, s.run("docket trust")+s.run("docket-verify pin tpm-root "+makerRoot))
+func (s *shell) pinMaker() {
+	s.write("trust", s.run("docket trust")+s.run("docket-verify pin tpm-root "+makerRoot))
 }
 
 func TestOnlyAnAnsweredChallengeProvesTheTPM(t *testing.T) {
@@ -50,7 +50,7 @@ func TestOnlyAnAnsweredChallengeProvesTheTPM(t *testing.T) {
 	s.exits(2, challenge+"pending", "pins no tpm-root")
 	s.lacks("challenge")
 
-	s.pinMaker("trust")
+	s.pinMaker()
 	s.run("docket-verify --trust trust capsule", "TPM claimed", "swtpm-localca-rootca")
 	s.exits(4, "docket-verify --trust trust --require-key tpm-proved capsule")
 	s.run(challenge + "stale")
@@ -81,7 +81,7 @@ func TestABorrowedEndorsementCertificateIsNeverProved(t *testing.T) {
 	software := s.blankTPM("software").start()
 	s.exits(1, initInTPM+" --tpm-certs ek.der", "not that of this TPM")
 	s.run(initInTPM)
-	s.pinMaker("trust")
+	s.pinMaker()
 	s.write("checkpoint", s.run("docket checkpoint"))
 	s.exits(3, "docket-verify --trust trust checkpoint", "no endorsement certificate")
 
@@ -109,7 +109,7 @@ func TestTPM2ToolsAgreesOnTheKeyAndChecksTheQuote(t *testing.T) {
 	s.endorsedTPM("chip")
 	s.run("tpm2_pcrextend 7:sha256=" + strings.Repeat("cd", 32))
 	s.run(initInTPM + " --tpm-certs " + makerIssuer)
-	s.pinMaker("trust")
+	s.pinMaker()
 	s.write("checkpoint", s.run("docket checkpoint"))
 	_, annex, err := verify.DetachAnnex([]byte(s.read("checkpoint")))
 	check(t, err)
@@ -163,7 +163,7 @@ func TestAP256EndorsementKeyIsProvedByACertificateFromAFile(t *testing.T) {
 	s.newRoot(makerRoot, "maker.key")
 	s.run("openssl x509 -new -subj /CN=chip -force_pubkey ek.pem -days 1 -CA " + makerRoot + " -CAkey maker.key -out ek.crt")
 	s.run(initInTPM + " --tpm-certs ek.crt")
-	s.pinMaker("trust")
+	s.pinMaker()
 	s.write("checkpoint", s.run("docket checkpoint"))
 	s.run("docket-verify tpm-challenge --trust trust checkpoint -o challenge --keep pending")
 	s.run("docket key activate challenge -o response")

@@ -45,6 +45,13 @@ func TestALedgerLivesInATPMAcrossRestartsAndRefusesAnother(t *testing.T) {
 	chip.stop()
 	other := s.blankTPM("other").start()
 	s.exits(1, "docket import "+s.transcript("c", 3), "another TPM")
+	s.run("docket --dir next init --succeeds ledger")
+	s.run("docket --dir next import c.json")
+	s.run("docket --dir next export --all -o next.capsule")
+	s.write("next-trust", s.run("docket --dir next trust"))
+	if report := s.run("docket-verify --trust next-trust --json next.capsule", "succeeds one that lost its key"); strings.Contains(report, "docket-annex") {
+		t.Errorf("the successor's first event identifies the old machine: %s", report)
+	}
 	other.stop()
 	chip.start()
 	s.run("docket export --all --from checkpoint -o b.capsule")

@@ -62,6 +62,7 @@ func Create(dir string, setup Setup, options Options) (*Ledger, error) {
 		if setup.succession, err = succeed(dir, setup, options); err != nil {
 			return nil, err
 		}
+		setup.succession.Checkpoint = citable([]byte(setup.succession.Checkpoint))
 	}
 	if err := makeFolder(options.fs, dir); err != nil {
 		return nil, err

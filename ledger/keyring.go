@@ -100,7 +100,7 @@ func (l *Ledger) checkRevoked() error {
 	keys := l.Keys()
 	for _, id := range l.signing.revoked {
 		if !slices.ContainsFunc(keys[:len(keys)-1], func(k Key) bool { return k.ID == id }) {
-			return fmt.Errorf("revoked: %.40q is not the id of a retired key; rotate first, and see docket key list", id)
+			return fmt.Errorf("revoked: %.40q is not the id of a retired key; take it out, and add it once docket key list shows that key as retired", id)
 		}
 	}
 	return nil

@@ -192,3 +192,23 @@ func (l *Ledger) withRotations(checkpoint *signedCheckpoint) *signedCheckpoint {
 	}
 	return checkpoint
 }
+
+// withoutAttestation is for a note that becomes public or permanent, since an attestation identifies the machine.
+func withoutAttestation(note []byte) []byte {
+	plain, annex, err := verify.DetachAnnex(note)
+	if annex.Attestation = nil; err == nil {
+		plain, err = annex.Attach(plain)
+	}
+	if err != nil {
+		return note
+	}
+	return plain
+}
+
+// citable returns a checkpoint in a form that fits an envelope.
+func citable(note []byte) string {
+	if plain, _, err := verify.DetachAnnex(note); err == nil && len(note) > event.MaxEnvelopeSize/2 {
+		return string(plain)
+	}
+	return string(withoutAttestation(note))
+}

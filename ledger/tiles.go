@@ -13,7 +13,6 @@ import (
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/tiles"
-	"github.com/docket-ledger/docket/verify"
 )
 
 // Published describes an export of tiles.
@@ -41,15 +40,7 @@ func (l *Ledger) ExportTiles(ctx context.Context, dir string) (Published, error)
 	if err != nil {
 		return Published{}, err
 	}
-	// An attestation names the machine.
-	note, annex, err := verify.DetachAnnex(checkpoint.note)
-	if annex.Attestation = nil; err == nil {
-		note, err = annex.Attach(note)
-	}
-	if err != nil {
-		return Published{}, err
-	}
-	files, err := tiles.Write(ctx, dir, tiles.Log{Tree: l.treeAt(checkpoint), Entries: l.leaves, Head: checkpoint.Head, Note: note}, published)
+	files, err := tiles.Write(ctx, dir, tiles.Log{Tree: l.treeAt(checkpoint), Entries: l.leaves, Head: checkpoint.Head, Note: withoutAttestation(checkpoint.note)}, published)
 	if errors.Is(err, tiles.ErrMismatch) {
 		err = fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}

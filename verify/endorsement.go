@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"encoding/asn1"
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -36,6 +37,9 @@ func (t *Trust) checkEndorsement(certificates []*x509.Certificate) (root string,
 		if err == nil {
 			return root.Subject.String(), nil
 		}
+	}
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		return "", fmt.Errorf("its certificate is issued by %.80q, and no chain leads from there to a pinned root", certificates[len(certificates)-1].Issuer)
 	}
 	return "", err
 }

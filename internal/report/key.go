@@ -54,7 +54,7 @@ func (r *Report) custody(result *verify.Result) {
 	case result.Custody == verify.TPMProved:
 		r.proved("Custody: TPM proved. The key was made in a TPM endorsed by %s, and cannot leave it.", t.Root)
 		if t.Bound {
-			r.proved("The key signs only while %s keep the quoted values.", output.Count(len(t.PCRs), "PCR"))
+			r.proved("The key is bound to %s, and signs only under the quoted values.", output.Count(len(t.PCRs), "PCR"))
 		}
 		r.unproved("That the quoted PCR values are those of good software, or that the key was not misused on its machine.")
 	case t.Root != "":
