@@ -31,15 +31,16 @@ func (c Custom) Type() string { return c.Name }
 func (c Custom) valid() bool  { return IsIdentifier(c.Name) && strings.Contains(c.Name, ".") }
 
 var vocabulary = typesByName(
-	LedgerCreated{}, LedgerRestarted{}, Erasure{}, Hold{}, HoldReleased{}, Retention{}, KeyRotated{},
-	RunOpened{}, RunSealed{}, Message{}, ModelCall{}, ToolCall{}, ToolResult{}, SourceRecord{}, Unparsed{},
-	FingerprintKey{}, RunResumed{}, Decision{}, Ruling{}, RulingRefused{}, ApprovalExpired{},
-	Dispatch{}, Doubt{}, CallAbandoned{}, Breaker{},
+	[]Body{LedgerCreated{}, LedgerRestarted{}, Erasure{}, Hold{}, HoldReleased{}, Retention{}, KeyRotated{}},
+	[]Body{RunOpened{}, RunSealed{}, Message{}, ModelCall{}, ToolCall{}, ToolResult{}, SourceRecord{}, Unparsed{}},
+	[]Body{FingerprintKey{}, RunResumed{}, Decision{}, Ruling{}, RulingRefused{}, ApprovalExpired{}},
+	[]Body{Dispatch{}, Doubt{}, CallAbandoned{}, Breaker{}},
+	reviewTypes, sandboxTypes, activityTypes,
 )
 
-func typesByName(bodies ...Body) map[string]reflect.Type {
+func typesByName(groups ...[]Body) map[string]reflect.Type {
 	types := map[string]reflect.Type{}
-	for _, body := range bodies {
+	for _, body := range slices.Concat(groups...) {
 		types[body.Type()] = reflect.TypeOf(body)
 	}
 	return types

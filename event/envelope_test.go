@@ -39,7 +39,7 @@ func someCharter() *Charter {
 
 // everyBody returns one body of each type, with n wherever a number goes.
 func everyBody(n uint64) []Body {
-	return []Body{
+	return slices.Concat(reviewBodies(n), sandboxBodies(n), activityBodies(n), []Body{
 		LedgerCreated{Origin: "origin", Keys: []string{"key"}, Succeeds: &Succession{LossRolledBack, "old", Hash{2}, "note", n | 1, n / 2}},
 		LedgerRestarted{}, Erasure{n | 1, n / 2, n}, Hold{n | 1}, HoldReleased{n | 1}, Retention{n},
 		KeyRotated{Origin: "log", Old: "old", New: "new", Size: 1, OldSignature: []byte{1}, NewSignature: []byte{2}},
@@ -48,7 +48,7 @@ func everyBody(n uint64) []Body {
 		SourceRecord{}, Unparsed{}, FingerprintKey{}, RunResumed{}, Decision{n, Escalate, "r", 2, ""},
 		Ruling{Approve, n, person(1).PublicKey().Marshal(), int64(n), []byte{1}}, RulingRefused{n, Forged}, ApprovalExpired{n},
 		Dispatch{n, n, []byte{1}}, Doubt{n, Crash}, CallAbandoned{n, Stale}, Breaker{"a", CircuitOpen}, Custom{"acme.review"},
-	}
+	})
 }
 
 func TestEnvelopeAndLeafHaveTheSpecifiedBytes(t *testing.T) {

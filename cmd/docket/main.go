@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,11 @@ import (
 )
 
 func main() { os.Exit(run()) }
+
+// exitStatus ends the program with that code, and says nothing.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -27,9 +33,12 @@ func run() int {
 	command, err := a.root().ExecuteC()
 	err = cmp.Or(err, a.out.Flush())
 	_, misused := errors.AsType[usageError](err)
+	status, decided := errors.AsType[exitStatus](err)
 	switch {
 	case err == nil:
 		return 0
+	case decided:
+		return int(status)
 	case misused || !a.started:
 		a.report(hinted{err, "see " + command.CommandPath() + " --help"})
 		return 2
@@ -61,6 +70,7 @@ func (a *app) root() *cobra.Command {
 		a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.cancelCommand(),
 		a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.eraseCommand(), a.holdCommand(), a.retentionCommand(),
 	)
+	root.AddCommand(slices.Concat(a.agentCommands(), a.auditCommands(), a.observerCommands())...)
 	return root
 }
 

@@ -113,6 +113,11 @@ func describeGoverned(e event.Event) entry {
 	case event.Breaker:
 		return data("breaker", body.Tool, words(body.To))
 	}
+	for _, describe := range []func(event.Event) (entry, bool){describeReview, describeSandbox, describeActivity} {
+		if described, known := describe(e); known {
+			return described
+		}
+	}
 	return data("event", e.Body.Type(), payloadText(e))
 }
 

@@ -1,0 +1,3 @@
+package event
+
+var activityTypes = []Body{}

@@ -1,0 +1,3 @@
+package event
+
+func activityBodies(uint64) []Body { return nil }

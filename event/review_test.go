@@ -1,0 +1,3 @@
+package event
+
+func reviewBodies(uint64) []Body { return nil }

@@ -1,0 +1,3 @@
+package event
+
+func sandboxBodies(uint64) []Body { return nil }
