@@ -129,7 +129,7 @@ func parseEach(ders [][]byte) ([]*x509.Certificate, error) {
 			return nil, fmt.Errorf("certificate %d: %.200w", i+1, err)
 		}
 	}
-	return certificates, nil
+	return certificates, checkKeySizes(certificates)
 }
 
 func (a *Attestation) check(signer key, text string) (*TPM, error) {

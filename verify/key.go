@@ -72,7 +72,7 @@ func parseKey(text string, types ...byte) (key, error) {
 		return key{}, errors.New("expected a key of the form NAME+ID+BASE64")
 	}
 	raw, err := base64.StdEncoding.DecodeString(parts[2])
-	if err != nil || len(raw) < 2 {
+	if err != nil || len(raw) < 2 || base64.StdEncoding.EncodeToString(raw) != parts[2] {
 		return key{}, errors.New("the key's last part is not the base64 of a key")
 	}
 	if !slices.Contains(types, raw[0]) {
@@ -82,7 +82,20 @@ func parseKey(text string, types ...byte) (key, error) {
 	if err != nil || fmt.Sprintf("%08x", verifier.KeyHash()) != parts[1] {
 		return key{}, errors.New("the key is damaged: its name, id and content do not agree")
 	}
+	if raw[0] == keyECDSA && !isCanonicalSPKI(raw[1:]) {
+		return key{}, errors.New("the ECDSA key is not in DER")
+	}
 	return key{Verifier: verifier, material: string(raw[1:]), kind: raw[0]}, nil
+}
+
+// isCanonicalSPKI keeps a revoked key from coming back in another encoding, since keys are compared as bytes.
+func isCanonicalSPKI(der []byte) bool {
+	public, err := x509.ParsePKIXPublicKey(der)
+	if err != nil {
+		return false
+	}
+	again, err := x509.MarshalPKIXPublicKey(public)
+	return err == nil && slices.Equal(again, der)
 }
 
 func parseLogKey(text string) (key, error) { return parseKey(text, keyEd25519, keyECDSA) }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -57,6 +58,18 @@ func addRoot(roots *[]*x509.Certificate, args []string) error {
 	root, err := x509.ParseCertificate(der)
 	*roots = append(*roots, root)
 	return err
+}
+
+// maxModulusBits bounds the work of checking an RSA signature, which package x509 does not.
+const maxModulusBits = 8192
+
+func checkKeySizes(certificates []*x509.Certificate) error {
+	for i, certificate := range certificates {
+		if key, isRSA := certificate.PublicKey.(*rsa.PublicKey); isRSA && key.N.BitLen() > maxModulusBits {
+			return fmt.Errorf("the RSA key of certificate %d is past the limit of %d bits", i+1, maxModulusBits)
+		}
+	}
+	return nil
 }
 
 // poolOf is never nil, which would stand for the system's roots.

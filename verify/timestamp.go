@@ -13,9 +13,14 @@ import (
 
 	"github.com/digitorus/pkcs7"
 	"github.com/digitorus/timestamp"
+	"golang.org/x/crypto/cryptobyte"
+	tags "golang.org/x/crypto/cryptobyte/asn1"
 )
 
-const maxTokenSize = 32 << 10
+const (
+	maxTokenSize  = 32 << 10
+	maxTokenDepth = 64
+)
 
 var oidTSTInfo = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 9, 16, 1, 4}
 
@@ -64,7 +69,14 @@ func openToken(der []byte) (token *timestamp.Timestamp, signer *x509.Certificate
 	if len(der) > maxTokenSize {
 		return nil, nil, errors.New("it is past the limit of 32 KiB")
 	}
+	// Package pkcs7 lets a member run past its parent's end, and then takes exponential time and memory.
+	if count, ok := countDER(der, maxTokenDepth); !ok || count != 1 {
+		return nil, nil, fmt.Errorf("it is not one value in DER, nested %d deep at most", maxTokenDepth)
+	}
 	signed, err := pkcs7.Parse(der)
+	if err == nil {
+		err = checkKeySizes(signed.Certificates)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,6 +93,24 @@ func openToken(der []byte) (token *timestamp.Timestamp, signer *x509.Certificate
 	}
 	token, err = timestamp.Parse(der)
 	return token, signer, err
+}
+
+// countDER counts the values in data, if each lies within its parent.
+func countDER(data cryptobyte.String, depth int) (count int, ok bool) {
+	for ; !data.Empty(); count++ {
+		var content cryptobyte.String
+		var tag tags.Tag
+		if depth == 0 || !data.ReadAnyASN1(&content, &tag) {
+			return 0, false
+		}
+		if tag != tag.Constructed() {
+			continue
+		}
+		if _, ok := countDER(content, depth-1); !ok {
+			return 0, false
+		}
+	}
+	return count, true
 }
 
 func usesSHA1(digest, signature asn1.ObjectIdentifier) bool {

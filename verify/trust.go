@@ -89,6 +89,9 @@ func (p *trustParser) list(role string, k key) error {
 func isBlank(r rune) bool { return r == ' ' || r == '\t' }
 
 func (p *trustParser) line(line string) error {
+	if strings.Contains(line, "\r") {
+		return errors.New("it holds a carriage return without a line feed; save the file with LF or CRLF line ends")
+	}
 	if strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
 		return errors.New("it holds a control character")
 	}

@@ -47,6 +47,7 @@ func TestATrustFileOutsideTheGrammarTrustsNothing(t *testing.T) {
 		logLine + "tpm-activated" + strings.Repeat(" "+strings.Repeat("0", 64), 2): "no tpm-root",
 		logLine + "pin x":                                                          "line 2",
 		logLine + "# \x00":                                                         "control character",
+		logLine + "# a\rquorum a":                                                  "carriage return",
 		logLine + "quorum a":                                                       "defined above",
 		logLine + "quorum none\nquorum none":                                       "one \"quorum",
 		threeWitnesses:                                                             "no quorum line",

@@ -6,6 +6,7 @@ import (
 	"crypto"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/asn1"
 	"errors"
 	"fmt"
 	"math/big"
@@ -41,23 +42,27 @@ func (a *authority) ask(ctx context.Context, s *sheet) ([]byte, error) {
 	if status != http.StatusOK {
 		return nil, unexpected(status)
 	}
-	token, err := parseReply(answer, query.Nonce)
-	if err == nil {
-		err = a.check(s, token)
-	}
+	token, err := parseReply(answer, query.Nonce, func(token []byte) error { return a.check(s, token) })
 	if err != nil {
 		return nil, refusal{err}
 	}
 	return token, nil
 }
 
-func parseReply(answer []byte, nonce *big.Int) (token []byte, err error) {
-	defer func() {
-		// The parser is another module's, and the bytes are a stranger's.
-		if recover() != nil {
-			token, err = nil, errors.New("its answer is malformed")
+// parseReply has check pass the token first, because the other module's parser is not safe on a stranger's bytes.
+func parseReply(answer []byte, nonce *big.Int, check func(token []byte) error) ([]byte, error) {
+	var parts struct {
+		Status asn1.RawValue
+		Token  asn1.RawValue `asn1:"optional"`
+	}
+	if _, err := asn1.Unmarshal(answer, &parts); err != nil {
+		return nil, errors.New("its answer is no timestamp")
+	}
+	if len(parts.Token.FullBytes) > 0 {
+		if err := check(parts.Token.FullBytes); err != nil {
+			return nil, err
 		}
-	}()
+	}
 	reply, err := timestamp.ParseResponse(answer)
 	if err != nil {
 		return nil, fmt.Errorf("its answer is no timestamp: %.200w", err)

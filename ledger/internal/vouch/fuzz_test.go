@@ -37,16 +37,23 @@ func FuzzWitnessAnswer(f *testing.F) {
 }
 
 func FuzzTimestampReply(f *testing.F) {
-	_, annex, err := verify.DetachAnnex(vector(f, "checkpoint/stamped.checkpoint"))
+	plain, annex, err := verify.DetachAnnex(vector(f, "checkpoint/stamped.checkpoint"))
 	if err != nil {
 		f.Fatal(err)
 	}
+	s := &sheet{plain: plain, trust: string(vector(f, "trust/timestamp-root.txt"))}
+	// Members that run past their parents' ends, which a lenient parser never finishes.
+	endless := []byte{5, 0}
+	for range 31 {
+		endless = append([]byte{0x30, 2, 0x30, byte(len(endless))}, endless...)
+	}
+	f.Add(append([]byte{0x30, 0x81, byte(7 + len(endless)), 0x30, 3, 2, 1, 0, 0x30, byte(len(endless))}, endless...))
 	// A sequence of the status "granted" and the token.
 	size := 5 + len(annex.Timestamps[0])
 	f.Add(append([]byte{0x30, 0x82, byte(size >> 8), byte(size), 0x30, 3, 2, 1, 0}, annex.Timestamps[0]...))
 	nonce, _ := new(big.Int).SetString("7c1f09a2e4d35b68", 16)
 	f.Fuzz(func(t *testing.T, answer []byte) {
-		if _, err := parseReply(answer, nonce); err == nil {
+		if _, err := parseReply(answer, nonce, func(token []byte) error { return new(authority).check(s, token) }); err == nil {
 			t.Fatal("a reply without the request's nonce is taken")
 		}
 	})

@@ -1,0 +1,82 @@
+package verify
+
+import (
+	"crypto/ed25519"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/digitorus/pkcs7"
+	"golang.org/x/crypto/cryptobyte"
+	"golang.org/x/crypto/cryptobyte/asn1"
+)
+
+func wantFailure(t *testing.T, err error, verdict Verdict, reason string) {
+	t.Helper()
+	if VerdictOf(err) != verdict || !strings.Contains(fmt.Sprint(err), reason) {
+		t.Errorf("got %v, want %s and %q", err, verdict, reason)
+	}
+}
+
+func sequenceOf(content []byte) []byte {
+	var b cryptobyte.Builder
+	b.AddASN1(asn1.SEQUENCE, func(b *cryptobyte.Builder) { b.AddBytes(content) })
+	return must(b.Bytes())
+}
+
+func TestATokenThatIsNotDERIsNeverParsed(t *testing.T) {
+	plain, annex, _ := DetachAnnex(vector("checkpoint/stamped.checkpoint"))
+	// Each level has a short sequence whose member runs on to the end, so a lenient parser reads the rest twice.
+	overlapping, deep := []byte{5, 0}, []byte{5, 0}
+	for range 16 {
+		overlapping = append([]byte{0x30, 2}, sequenceOf(overlapping)...)
+	}
+	for range maxTokenDepth {
+		deep = sequenceOf(deep)
+	}
+	for _, token := range [][]byte{sequenceOf(overlapping), deep, slices.Concat(annex.Timestamps[0], []byte{5, 0})} {
+		_, err := under("timestamp-root")(must(Annex{Timestamps: [][]byte{token}}.Attach(plain)))
+		wantFailure(t, err, Tampered, "not one value in DER")
+	}
+}
+
+func TestACertificateWithAHugeKeyIsNeverUsed(t *testing.T) {
+	issuer := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	withModulus := func(bits int) []byte {
+		modulus := new(big.Int).SetBit(big.NewInt(1), bits-1, 1)
+		return must(x509.CreateCertificate(nil, &x509.Certificate{SerialNumber: big.NewInt(1)}, &x509.Certificate{}, &rsa.PublicKey{N: modulus, E: 65537}, issuer))
+	}
+	if _, err := parseEach([][]byte{withModulus(maxModulusBits)}); err != nil {
+		t.Error(err)
+	}
+	huge := withModulus(maxModulusBits + 1)
+	_, inChain := parseEach([][]byte{huge})
+	_, _, inToken := openToken(must(pkcs7.DegenerateCertificate(huge)))
+	for _, err := range []error{inChain, inToken} {
+		if !strings.Contains(fmt.Sprint(err), "limit of 8192 bits") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAKeyHasOneSpellingSoThatARevocationCannotMissIt(t *testing.T) {
+	parts := strings.SplitN(strings.Fields(string(vector("trust/ecdsa.txt")))[1], "+", 3)
+	// Package x509 passes over a third member of a SubjectPublicKeyInfo.
+	padded := sequenceOf(append(must(base64.StdEncoding.DecodeString(parts[2]))[3:], 5, 0))
+	id, last := sha256.Sum256(padded), len(parts[2])-2
+	for _, text := range []string{
+		fmt.Sprintf("%s+%x+%s", parts[0], id[:4], base64.StdEncoding.EncodeToString(append([]byte{keyECDSA}, padded...))),
+		fmt.Sprintf("%s+%s+%s%c=", parts[0], parts[1], parts[2][:last], parts[2][last]+1),
+		strings.Join(parts, "+") + "\n",
+	} {
+		if _, err := parseLogKey(text); err == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+}
