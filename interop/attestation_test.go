@@ -68,6 +68,28 @@ func TestOnlyAnAnsweredChallengeProvesTheTPM(t *testing.T) {
 	s.lacks("refused")
 }
 
+func TestARevokedKeyLendsNoCustodyToItsAnchor(t *testing.T) {
+	s := newShell(t)
+	s.blankTPM("chip").start()
+	s.run(initInTPM)
+	s.write("checkpoint", s.run("docket checkpoint"))
+	id := strings.Split(s.run("docket trust"), "+")[1]
+	s.run("docket key rotate --key-type ed25519")
+	s.write("ledger/config.yaml", fmt.Sprintf("revoked: [%q]\n", id))
+	const anchored = "docket-verify --trust trust --anchor anchor checkpoint"
+	anchor := func() {
+		s.write("trust", s.run("docket trust"))
+		s.run("docket key anchor 1 -o anchor")
+	}
+	anchor()
+	s.run(anchored)
+	s.exits(4, anchored+" --require-key tpm-claimed", "the anchor's key is software")
+
+	s.run("docket key rotate --tpm " + socket)
+	anchor()
+	s.run(anchored + " --require-key tpm-claimed")
+}
+
 func TestABorrowedEndorsementCertificateIsNeverProved(t *testing.T) {
 	s := newShell(t)
 	genuine := s.endorsedTPM("genuine")

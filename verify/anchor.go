@@ -40,8 +40,10 @@ func parseAnchor(file []byte) (a anchor, err error) {
 }
 
 func (v *verifier) checkAnchor() {
-	anchor, err := v.trust.anchor(v.options.Anchor, v.result.Checkpoint)
-	if v.result.Anchor = anchor; err == nil {
+	note, by, err := v.trust.anchor(v.options.Anchor, v.result.Checkpoint)
+	if err == nil {
+		v.result.Anchor = &note.Checkpoint
+		v.checkAnchorCustody(note, by)
 		return
 	}
 	// Under a revoked key, evidence that is not shown to be a prefix may simply be the thief's.
@@ -51,23 +53,42 @@ func (v *verifier) checkAnchor() {
 	v.addf(VerdictOf(err), "the anchor: %s", asFailure(err).Reason)
 }
 
-// anchor returns the trusted checkpoint that file shows to extend prefix.
-func (t *Trust) anchor(file []byte, prefix Checkpoint) (*Checkpoint, error) {
+// checkAnchorCustody keeps a revoked key in a TPM from lending its custody to the key that all then rests on.
+func (v *verifier) checkAnchorCustody(note *signedNote, by key) {
+	required := v.options.RequireKey
+	if !v.result.Revoked || required.rank() <= Software.rank() {
+		return
+	}
+	custody, _, err := v.trust.custody(note, by)
+	if err != nil {
+		v.addf(VerdictOf(err), "the anchor: %s", asFailure(err).Reason)
+	} else if custody.rank() < required.rank() {
+		v.addf(Incomplete, "the log key is revoked, the custody of the anchor's key is %s, and %s was required", custody, required)
+	}
+}
+
+// anchor returns the trusted checkpoint that file shows to extend prefix, and its signer.
+func (t *Trust) anchor(file []byte, prefix Checkpoint) (*signedNote, key, error) {
 	a, err := parseAnchor(file)
 	if err != nil {
-		return nil, err
+		return nil, key{}, err
 	}
 	by, err := t.signatory(a.note)
 	_, unwitnessed := t.cosigners(a.note)
-	switch err = cmp.Or(err, by.revocation, unwitnessed); {
-	case err != nil:
-		return nil, err
-	case a.note.Origin != prefix.Origin:
-		return nil, failure(Untrusted, "it is of the log %.256q", a.note.Origin)
-	case a.size != prefix.Size:
-		return nil, failure(Incomplete, "it is for a log of %d entries, and the evidence has %d", a.size, prefix.Size)
-	case merkle.CheckConsistency(a.note.Head, prefix.Head, a.path) != nil:
-		return nil, failure(Tampered, "its checkpoint does not begin with the evidence's %d entries", prefix.Size)
+	if err := cmp.Or(err, by.revocation, unwitnessed, a.extends(prefix)); err != nil {
+		return nil, key{}, err
 	}
-	return &a.note.Checkpoint, nil
+	return a.note, by.key, nil
+}
+
+func (a anchor) extends(prefix Checkpoint) error {
+	switch {
+	case a.note.Origin != prefix.Origin:
+		return failure(Untrusted, "it is of the log %.256q", a.note.Origin)
+	case a.size != prefix.Size:
+		return failure(Incomplete, "it is for a log of %d entries, and the evidence has %d", a.size, prefix.Size)
+	case merkle.CheckConsistency(a.note.Head, prefix.Head, a.path) != nil:
+		return failure(Tampered, "its checkpoint does not begin with the evidence's %d entries", prefix.Size)
+	}
+	return nil
 }

@@ -25,7 +25,7 @@ type Options struct {
 	From []byte
 	// Anchor shows that evidence under a revoked key is a prefix of a trusted checkpoint. See [FormatAnchor].
 	Anchor []byte
-	// RequireKey demands at least this custody of the key that signed the checkpoint.
+	// RequireKey demands at least this custody of the key that signed the checkpoint and, if that is revoked, of the anchor's.
 	RequireKey Custody
 	// AllowCompact accepts a capsule that cannot exclude a second version of its runs.
 	AllowCompact bool
