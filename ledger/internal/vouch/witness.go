@@ -83,7 +83,12 @@ func explain(status int) error {
 // pick returns the line, among these, that is this witness's cosignature of the checkpoint.
 func (w *witness) pick(s *sheet, lines []byte) ([]byte, error) {
 	for line := range strings.Lines(string(lines)) {
-		if _, err := note.Open([]byte(s.Text()+"\n"+line), note.VerifierList(w.verifier)); err == nil {
+		signed := []byte(s.Text() + "\n" + line)
+		if _, err := note.Open(signed, note.VerifierList(w.verifier)); err != nil {
+			continue
+		}
+		// An auditor reads more strictly, and one line that is unreadable would spoil the others' quorum.
+		if _, _, err := verify.DetachAnnex(signed); err == nil {
 			return []byte(line), nil
 		}
 	}
