@@ -212,3 +212,22 @@ func TestKeysMoveIntoBetweenAndOutOfTPMs(t *testing.T) {
 	verified("new-trust", "tpm-claimed")
 	s.exits(3, "docket-verify --trust trust capsule", "said to be lost")
 }
+
+func TestALedgerThatOpenedWithoutItsTPMNoticesItsReturnWithNothingToSign(t *testing.T) {
+	s := newShell(t)
+	chip := s.blankTPM("chip").start()
+	s.run(initInTPM)
+	s.write("ledger/config.yaml", "max_unsigned: 0\n")
+	chip.stop()
+	l := must(ledger.Open(s.path("ledger"), ledger.Options{}))
+	defer func() { check(t, l.Close()) }()
+	if _, err := l.Start(t.Context(), ledger.Opening{}); !errors.Is(err, ledger.ErrLag) {
+		t.Fatalf("got %v", err)
+	}
+
+	chip.start()
+	for l.Status().Fault != nil { // the test's timeout ends a hang
+		time.Sleep(10 * time.Millisecond)
+	}
+	must(l.Start(t.Context(), ledger.Opening{}))
+}

@@ -8,11 +8,15 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/merkle"
+	"github.com/docket-ledger/docket/signer/tpm"
 	"github.com/docket-ledger/docket/verify"
 )
 
 // checkpointDelay lets appends gather under one signature, and leaves a slow signer time within the promised second.
 const checkpointDelay = 250 * time.Millisecond
+
+// probePause is how often a key that is away is tried while there is nothing to sign.
+const probePause = time.Second
 
 type signedCheckpoint struct {
 	verify.Checkpoint
@@ -117,8 +121,15 @@ func (l *Ledger) dropAnnexBefore(latest *signedCheckpoint) error {
 
 func (l *Ledger) checkpointInBackground() {
 	for l.store.Failure() == nil {
+		var retry <-chan time.Time
+		if l.checkpoints.fault.Load() != nil {
+			retry = time.After(probePause)
+		}
 		select {
 		case <-l.store.Past(l.checkpoints.kept):
+		case <-retry:
+			l.probeKey()
+			continue
 		case <-l.closed:
 			return
 		}
@@ -128,6 +139,16 @@ func (l *Ledger) checkpointInBackground() {
 		case <-l.closed:
 			return
 		}
+	}
+}
+
+// probeKey clears the fault of a TPM that was away at the opening and is back. No signature
+// may be due to do that, since the fault can refuse every append.
+func (l *Ledger) probeKey() {
+	c := &l.checkpoints
+	fault := c.fault.Load()
+	if inTPM, ok := l.keys.Load().key.(*tpm.Key); ok && l.Status().Signed == l.store.Size() && inTPM.Probe() == nil {
+		c.fault.CompareAndSwap(fault, nil)
 	}
 }
 
