@@ -60,6 +60,32 @@ func (l *Ledger) KeyFile() string {
 	return l.signing.keyFile
 }
 
+// unlockKeyFile loads the current key, and remembers the passphrase if it was the right one.
+func (l *Ledger) unlockKeyFile() (crypto.Signer, error) {
+	var given []byte
+	key, err := loadKey(l.KeyFile(), func() (_ []byte, err error) {
+		if l.signing.askPassphrase == nil {
+			return nil, signer.ErrPassphrase
+		}
+		given, err = l.signing.askPassphrase()
+		return given, err
+	})
+	if err == nil {
+		l.signing.passphrase = given
+	}
+	return key, err
+}
+
+// inheritedPassphrase returns that of the current key's file, so that a rotation never leaves a key less protected unasked.
+func (l *Ledger) inheritedPassphrase() ([]byte, error) {
+	if _, err := loadKey(l.KeyFile(), nil); l.signing.passphrase == nil && errors.Is(err, signer.ErrPassphrase) {
+		if _, err := l.unlockKeyFile(); err != nil {
+			return nil, fmt.Errorf("the old key's passphrase is not known, so the new key needs one of its own: %w", err)
+		}
+	}
+	return l.signing.passphrase, nil
+}
+
 // loadSigner gives the keyring its private key. A TPM that is away is a fault, and not a refusal to open.
 func (l *Ledger) loadSigner(options Options) error {
 	fault, err := l.loadLogKey(options)
@@ -80,7 +106,7 @@ func (l *Ledger) loadSigner(options Options) error {
 func (l *Ledger) loadLogKey(options Options) (fault, err error) {
 	key, ring := options.Key, *l.keys.Load()
 	if key == nil {
-		if key, err = loadKey(l.KeyFile(), l.signing.remembering(options.Passphrase)); err != nil {
+		if key, err = l.unlockKeyFile(); err != nil {
 			return nil, fmt.Errorf("loading the log key: %w", err)
 		}
 	}

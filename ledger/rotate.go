@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/signer"
@@ -36,8 +37,9 @@ type Rotated struct {
 }
 
 // Rotate hands the log over to a new key, by an event of run 0 that both keys sign. Trust files that
-// pin the old key go on verifying. Appends wait for those two signatures. If the result has a new key,
-// the rotation is recorded, even with an error: then only the first checkpoint under that key is missing.
+// pin the old key go on verifying. Appends wait for those two signatures, which each get 30 seconds
+// or until the context ends. If the result has a new key, the rotation is recorded, even with an error:
+// then only the first checkpoint under that key is missing.
 func (l *Ledger) Rotate(ctx context.Context, next NewKey) (rotated Rotated, _ error) {
 	if err := l.enter(); err != nil {
 		return rotated, err
@@ -52,10 +54,13 @@ func (l *Ledger) Rotate(ctx context.Context, next NewKey) (rotated Rotated, _ er
 		}
 		// A crash from here to the event leaves a key file that nothing uses.
 		var successor keyring
-		if rotated.File, err = l.provideSuccessor(&successor, next); err != nil {
+		if rotated.File, err = l.provideSuccessor(&successor, &next); err != nil {
 			return appended, err
 		}
 		rotated.KeyRotated, err = l.handOver(ctx, c, successor)
+		if err == nil && next.Passphrase != nil {
+			l.signing.passphrase = next.Passphrase
+		}
 		if err != nil && rotated.File != "" && !errors.Is(err, ErrStorage) {
 			_ = os.Remove(rotated.File)
 		}
@@ -68,7 +73,7 @@ func (l *Ledger) Rotate(ctx context.Context, next NewKey) (rotated Rotated, _ er
 	return rotated, err
 }
 
-func (l *Ledger) provideSuccessor(successor *keyring, next NewKey) (file string, err error) {
+func (l *Ledger) provideSuccessor(successor *keyring, next *NewKey) (file string, err error) {
 	key := next.Key
 	if key != nil && next.TPM != nil || (key != nil || next.TPM != nil) && (next.Type != "" || next.Passphrase != nil) {
 		return "", errors.New("a new key is the caller's own, or in a TPM, or in a file with a type and a passphrase")
@@ -87,8 +92,10 @@ func (l *Ledger) provideSuccessor(successor *keyring, next NewKey) (file string,
 	if next.Key != nil {
 		return "", nil
 	}
-	if next.Passphrase == nil {
-		next.Passphrase = l.signing.passphrase
+	if next.Passphrase == nil && next.TPM == nil {
+		if next.Passphrase, err = l.inheritedPassphrase(); err != nil {
+			return "", err
+		}
 	}
 	file = l.rotatedKeyFile(successor.log.Key())
 	if err := makeFolder(l.signing.files, filepath.Dir(file)); err != nil {
@@ -97,7 +104,6 @@ func (l *Ledger) provideSuccessor(successor *keyring, next NewKey) (file string,
 	if err := saveKey(file, key, next.Passphrase); err != nil {
 		return "", err
 	}
-	l.signing.passphrase = next.Passphrase
 	return file, nil
 }
 
@@ -120,11 +126,11 @@ func (l *Ledger) handOver(ctx context.Context, c *Composer, successor keyring) (
 		Size: head.Size, Root: event.Hash(head.Root), Lost: old.log == nil,
 	}
 	if !r.Lost {
-		if r.OldSignature, err = old.log.SignStatement(r); err != nil {
+		if r.OldSignature, err = signHandover(ctx, old.log, r); err != nil {
 			return r, fmt.Errorf("the old key cannot sign: %w", err)
 		}
 	}
-	if r.NewSignature, err = successor.log.SignStatement(r); err != nil {
+	if r.NewSignature, err = signHandover(ctx, successor.log, r); err != nil {
 		return r, fmt.Errorf("the new key cannot sign: %w", err)
 	}
 	ring, err := old.with(r)
@@ -138,6 +144,25 @@ func (l *Ledger) handOver(ctx context.Context, c *Composer, successor keyring) (
 	ring.key, ring.log, ring.witness = successor.key, successor.log, successor.witness
 	l.keys.Store(ring)
 	return r, nil
+}
+
+// signHandover gives up on a silent key, because every append is waiting.
+func signHandover(ctx context.Context, log *signer.Log, r event.KeyRotated) ([]byte, error) {
+	var signature []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		signature, err = log.SignStatement(r)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return signature, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(signerPatience):
+		return nil, fmt.Errorf("it has not answered for %v", signerPatience)
+	}
 }
 
 // Anchor returns the proof that the latest checkpoint extends the log's first size

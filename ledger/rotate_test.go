@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"context"
 	"crypto"
 	"crypto/ed25519"
 	"errors"
@@ -185,4 +186,40 @@ func TestASlowKeyHoldsUpNoAppendAndASilentOneOnlyPastTheLag(t *testing.T) {
 	err := errorOf(l.Append(t.Context(), run, Batch{Events: blanks(1)}))
 	wantError(t, err, ErrLag)
 	wantMessage(t, err, "has not answered")
+}
+
+func TestARotationGivesUpOnASilentKeyAndLetsAppendsGoOn(t *testing.T) {
+	l := createIn(t, t.TempDir(), Setup{}, Options{})
+	ctx, cancel := context.WithCancel(t.Context())
+	wantError(t, errorOf(l.Rotate(ctx, NewKey{Key: device{secondKey, func() error {
+		cancel()
+		<-t.Context().Done()
+		return nil
+	}}})), context.Canceled)
+	start(t, l, "")
+	verified(t, l, checkpointOf(t, l), verify.Options{})
+	equal(t, "the keys", len(l.Keys()), 1)
+}
+
+func withPassphrase(text string) Options {
+	return Options{Passphrase: func() ([]byte, error) { return []byte(text), nil }}
+}
+
+func TestANewKeyInheritsOnlyThePassphraseThatOpensTheOld(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	l := createIn(t, dir, Setup{}, withPassphrase("right"))
+	check(t, errorOf(l.Rotate(t.Context(), NewKey{})))
+	check(t, l.Close())
+	wantError(t, errorOf(Open(dir, Options{})), signer.ErrPassphrase)
+
+	forgotten := withPassphrase("a guess")
+	forgotten.KeyLost = true
+	l = openIn(t, dir, forgotten)
+	wantMessage(t, errorOf(l.Rotate(t.Context(), NewKey{})), "needs one of its own")
+	check(t, errorOf(l.Rotate(t.Context(), NewKey{Passphrase: []byte("new")})))
+	rotated, err := l.Rotate(t.Context(), NewKey{})
+	check(t, err)
+	wantError(t, errorOf(signer.Load(rotated.File, nil)), signer.ErrPassphrase)
+	check(t, errorOf(signer.Load(rotated.File, withPassphrase("new").Passphrase)))
 }

@@ -46,8 +46,9 @@ type signing struct {
 	maxUnsigned  uint64
 	panel        *vouch.Panel
 	offline      bool
-	// passphrase is that of the key file, for the next one. Rotations take turns.
-	passphrase []byte
+	// passphrase is known to be that of the key file, and kept for the next one. Rotations take turns.
+	passphrase    []byte
+	askPassphrase func() ([]byte, error)
 
 	// handover is held by a rotation, and shared by the appends of all runs but 0.
 	handover sync.RWMutex
@@ -57,19 +58,10 @@ type signing struct {
 
 func (s *signing) witnessKeyFile() string { return filepath.Join(s.dir, witnessKeyFile) }
 
-func (s *signing) remembering(ask func() ([]byte, error)) func() ([]byte, error) {
-	if ask == nil {
-		return nil
-	}
-	return func() (_ []byte, err error) {
-		s.passphrase, err = ask()
-		return s.passphrase, err
-	}
-}
-
 func (l *Ledger) configureSigning(dir string, config config, options Options) (err error) {
 	s, c := &l.signing, cmp.Or(config.Signing, &signingConfig{})
 	s.files, s.dir, s.keyFile, s.offline = options.fs, dir, config.keyFile(dir), options.Offline
+	s.askPassphrase = options.Passphrase
 	s.revoked, s.maxUnsigned = c.Revoked, *cmp.Or(c.MaxUnsigned, new(uint64(DefaultMaxUnsigned)))
 	s.panel, err = vouch.New(c.Config, panelLog{l}, func(path string) ([]byte, error) { return readSmallFile(options.fs, resolve(dir, path, "")) })
 	// A store that has lost events may have lost the rotation too, and must still be readable.

@@ -26,10 +26,10 @@ type Published struct {
 // ExportTiles brings a folder up to the whole log, as C2SP tlog-tiles. The entries are the leaves, which hold a run's
 // id and a salted hash, so the folder can be published. It refuses a folder with another log or history.
 func (l *Ledger) ExportTiles(ctx context.Context, dir string) (Published, error) {
-	// The guard has a file of the same name, and a published folder must hold no key.
-	for _, own := range []string{l.signing.dir, l.checkpoints.guard.dir} {
-		if sameFolder(dir, own) {
-			return Published{}, fmt.Errorf("%s is the ledger's or its guard's, and tiles need a folder of their own", dir)
+	// The guard has a file of the same name, and a published folder must hold no key and no payload.
+	for _, private := range []string{filepath.Join(l.signing.dir, storeFolder), l.checkpoints.guard.dir, l.KeyFile(), l.signing.witnessKeyFile()} {
+		if encloses(dir, private) {
+			return Published{}, fmt.Errorf("publishing %s would publish %s too, so tiles need a folder of their own", dir, private)
 		}
 	}
 	published, err := l.publishedSize(dir)
@@ -48,6 +48,20 @@ func (l *Ledger) ExportTiles(ctx context.Context, dir string) (Published, error)
 		return Published{}, err
 	}
 	return Published{Size: checkpoint.Size, Added: checkpoint.Size - published, Files: files}, nil
+}
+
+// encloses reports whether path exists, and is the folder or lies anywhere below it.
+func encloses(folder, path string) bool {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	for below := ""; err == nil && path != below; below, path = path, filepath.Dir(path) {
+		if sameFolder(folder, path) {
+			return true
+		}
+	}
+	return false
 }
 
 func sameFolder(a, b string) bool {
