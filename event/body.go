@@ -74,21 +74,35 @@ func decodeBody(wire *wireEnvelope) (Body, []int64, error) {
 	case !wire.Critical:
 		return nil, nil, malformed("a %s event is marked ignorable", wire.Type)
 	}
-	target := reflect.New(bodyType)
-	var ignored []int64
-	if UnmarshalCBOR(wire.Attributes, target.Interface()) != nil {
-		var attributes []byte
-		var err error
-		if attributes, ignored, err = dropUnknown(wire, bodyType); err != nil {
-			return nil, nil, err
-		}
-		target = reflect.New(bodyType)
-		if err := UnmarshalCBOR(attributes, target.Interface()); err != nil {
-			return nil, nil, fmt.Errorf("the attributes of a %s event: %w", wire.Type, err)
-		}
+	if body, ok := decodeKnown(wire.Type, wire.Attributes); ok {
+		return body, nil, checkBody(body)
 	}
-	body, _ := target.Elem().Interface().(Body)
+	attributes, ignored, err := dropUnknown(wire, bodyType)
+	if err != nil {
+		return nil, nil, err
+	}
+	body, err := decodeAs(bodyType, attributes)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the attributes of a %s event: %w", wire.Type, err)
+	}
 	return body, ignored, checkBody(body)
+}
+
+// decodeKnown reads the body of a known type that has no unknown attribute.
+func decodeKnown(name string, attributes []byte) (Body, bool) {
+	bodyType, known := vocabulary[name]
+	if !known {
+		return nil, false
+	}
+	body, err := decodeAs(bodyType, attributes)
+	return body, err == nil
+}
+
+func decodeAs(bodyType reflect.Type, attributes []byte) (Body, error) {
+	target := reflect.New(bodyType)
+	err := UnmarshalCBOR(attributes, target.Interface())
+	body, _ := target.Elem().Interface().(Body)
+	return body, err
 }
 
 func splitAttributes(data []byte) (map[int64]cbor.RawMessage, error) {

@@ -43,9 +43,7 @@ func (e *Event) encode(binding []byte) error {
 	if !e.SourceTime.IsZero() {
 		wire.SourceTime = new(e.SourceTime.UnixMicro())
 	}
-	if e.Envelope, err = MarshalCBOR(&wire); err != nil {
-		return err
-	}
+	e.Envelope = wire.frame()
 	e.Hash = HashEnvelope(e.Envelope)
 	return checkEnvelopeSize(e.Envelope)
 }
@@ -56,6 +54,16 @@ func Decode(envelope []byte) (Event, error) {
 	if err := checkEnvelopeSize(envelope); err != nil {
 		return Event{}, err
 	}
+	if wire, ok := unframe(envelope); ok && wire.Version == envelopeVersion && wire.check() == nil {
+		if body, ok := decodeKnown(wire.Type, wire.Attributes); ok && body.valid() {
+			return wire.event(envelope, body), nil
+		}
+	}
+	return decodeAny(envelope)
+}
+
+// decodeAny is Decode for all that may come: unknown types and attributes, later versions, and faults.
+func decodeAny(envelope []byte) (Event, error) {
 	var wire wireEnvelope
 	if err := UnmarshalCBOR(envelope, &wire); err != nil || wire.Version != envelopeVersion {
 		return Event{}, explainVersion(envelope, err)
@@ -63,22 +71,28 @@ func Decode(envelope []byte) (Event, error) {
 	if err := wire.check(); err != nil {
 		return Event{}, err
 	}
-	e := Event{
-		Seq: wire.Seq, Time: time.UnixMicro(wire.Time).UTC(),
-		Payload: Payload{State: Absent}, Envelope: envelope, Hash: HashEnvelope(envelope),
-	}
-	copy(e.Prev[:], wire.Prev)
-	if wire.SourceTime != nil {
-		e.SourceTime = time.UnixMicro(*wire.SourceTime).UTC()
-	}
-	if len(wire.Binding) == len(Hash{}) {
-		e.Payload = Payload{State: Withheld, Commitment: Hash(wire.Binding)}
-	}
-	var err error
-	if e.Body, e.Ignored, err = decodeBody(&wire); err != nil {
+	body, ignored, err := decodeBody(&wire)
+	if err != nil {
 		return Event{}, err
 	}
+	e := wire.event(envelope, body)
+	e.Ignored = ignored
 	return e, nil
+}
+
+func (w *wireEnvelope) event(envelope []byte, body Body) Event {
+	e := Event{
+		Seq: w.Seq, Time: time.UnixMicro(w.Time).UTC(), Body: body,
+		Payload: Payload{State: Absent}, Envelope: envelope, Hash: HashEnvelope(envelope),
+	}
+	copy(e.Prev[:], w.Prev)
+	if w.SourceTime != nil {
+		e.SourceTime = time.UnixMicro(*w.SourceTime).UTC()
+	}
+	if len(w.Binding) == len(Hash{}) {
+		e.Payload = Payload{State: Withheld, Commitment: Hash(w.Binding)}
+	}
+	return e
 }
 
 // explainVersion tells a later version's envelope, whatever its shape, from a broken one.
