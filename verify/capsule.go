@@ -41,21 +41,27 @@ func (v *verifier) capsule(r *bufio.Reader) error {
 	if err := w.header(); err != nil {
 		return err
 	}
-	for {
-		if v.from != nil && w.frontier.Size() == v.from.Size {
-			w.past = &Checkpoint{Head: w.frontier.Head()}
-		}
-		switch sections.next.kind {
-		case sectionSkip:
-			err = w.skip()
-		case sectionLeaf:
-			err = w.leaf()
+	w.notePast()
+	for step := range steps(sections) {
+		switch {
+		case step.err != nil:
+			err = step.err
+		case step.isSkip:
+			err = w.skip(step.skip)
 		default:
-			return w.finish()
+			err = w.leaf(shownLeaf{step, w.frontier.Size()})
 		}
 		if err != nil {
 			return err
 		}
+		w.notePast()
+	}
+	return w.finish()
+}
+
+func (w *walk) notePast() {
+	if w.from != nil && w.frontier.Size() == w.from.Size {
+		w.past = &Checkpoint{Head: w.frontier.Head()}
 	}
 }
 
@@ -87,11 +93,7 @@ func (w *walk) claims(begin, end uint64) bool {
 	return w.claim.Scope == ScopeAll || w.claim.Scope == ScopeRange && begin < w.claim.End && w.claim.Begin < end
 }
 
-func (w *walk) skip() error {
-	body, err := w.sections.expect(sectionSkip)
-	if err != nil {
-		return err
-	}
+func (w *walk) skip(body []byte) error {
 	begin := w.frontier.Size()
 	var s skip
 	if event.UnmarshalCBOR(body, &s) != nil || s.End <= begin || s.End > event.MaxInteger || w.frontier.AppendRange(s.End, s.Hashes) != nil {
@@ -122,42 +124,20 @@ func (w *walk) checkNoRunOpen(begin, end uint64) {
 	}
 }
 
-// shownLeaf is a leaf and what the capsule has of its event.
+// shownLeaf is a leaf's step at its place in the log.
 type shownLeaf struct {
-	event.Leaf
-	index                           uint64
-	envelope, payload               []byte
-	hasEnvelope, hasPayload, erased bool
+	*step
+	index uint64
 }
 
-func (w *walk) readLeaf() (l shownLeaf, err error) {
-	entry, err := w.sections.expect(sectionLeaf)
-	if err != nil {
-		return l, err
-	}
-	l.index = w.frontier.Size()
-	if l.Leaf, err = event.DecodeLeaf(entry); err != nil {
-		return l, failure(Unreadable, "log index %d: %v", l.index, err)
+func (w *walk) leaf(l shownLeaf) error {
+	if l.leafErr != nil {
+		return failure(Unreadable, "log index %d: %v", l.index, l.leafErr)
 	}
 	if l.Run == event.LedgerRun && w.note.rotatesAt(l.index) {
 		w.keys.before = w.frontier.Head()
 	}
-	w.frontier.Append(merkle.HashLeaf(entry))
-	if l.envelope, l.hasEnvelope, err = w.sections.take(sectionEnvelope); err != nil || !l.hasEnvelope {
-		return l, err
-	}
-	if l.payload, l.hasPayload, err = w.sections.take(sectionPayload); err != nil || l.hasPayload {
-		return l, err
-	}
-	_, l.erased, err = w.sections.take(sectionErased)
-	return l, err
-}
-
-func (w *walk) leaf() error {
-	l, err := w.readLeaf()
-	if err != nil {
-		return err
-	}
+	w.frontier.Append(l.leafHash)
 	w.shown.add(l.index)
 	if l.Run == l.index {
 		w.opening(l)

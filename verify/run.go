@@ -45,15 +45,14 @@ func (w *walk) event(run *runCheck, l shownLeaf) error {
 		}
 		run.blind, run.state = true, nil
 		return nil
-	case event.HashEnvelope(l.envelope) != l.Envelope:
+	case !l.isLogged:
 		w.failAt(Tampered, run.ID, run.head.Events, "the envelope is not the one that the log holds")
 		run.blind, run.state = true, nil
 		return nil
+	case l.decodeErr != nil:
+		return failure(Unreadable, "run %d, event %d: %v", run.ID, run.head.Events, l.decodeErr)
 	}
-	e, err := event.Decode(l.envelope)
-	if err != nil {
-		return failure(Unreadable, "run %d, event %d: %v", run.ID, run.head.Events, err)
-	}
+	e := l.event
 	e.Run, e.Index = l.Run, l.index
 	w.countIgnored(e)
 	w.follow(run, e)
@@ -86,14 +85,13 @@ func (w *walk) follow(run *runCheck, e event.Event) {
 }
 
 func (w *walk) payload(run *runCheck, e *event.Event, l shownLeaf) {
-	saltSize := len(event.Salt{})
 	switch {
 	case e.Payload.State == event.Absent:
 		if l.hasPayload || l.erased {
 			w.failAt(Tampered, run.ID, e.Seq, "the capsule gives it a payload, and its envelope commits to none")
 		}
 	case l.hasPayload:
-		if len(l.payload) < saltSize || e.Payload.Disclose(event.Salt(l.payload), l.payload[saltSize:]) != nil {
+		if e.Payload.State != event.Present {
 			w.failAt(Tampered, run.ID, e.Seq, event.ErrCommitment)
 		}
 	case l.erased:

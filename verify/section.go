@@ -90,6 +90,7 @@ type sectionReader struct {
 	read     int64
 	checksum uint32 // of all before next, once next is the end section
 	ignored  uint64
+	head     [sectionHeadSize]byte
 }
 
 func newSectionReader(r *bufio.Reader) (*sectionReader, error) {
@@ -144,8 +145,8 @@ func (s *sectionReader) advance() error {
 	for {
 		s.offset = s.read
 		before := s.checksum
-		var head [sectionHeadSize]byte
-		if _, err := io.ReadFull(s, head[:]); err != nil {
+		head := s.head[:]
+		if _, err := io.ReadFull(s, head); err != nil {
 			return s.broken(err)
 		}
 		kind, size := head[0], int64(binary.BigEndian.Uint32(head[1:]))
