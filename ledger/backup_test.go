@@ -131,6 +131,13 @@ func TestARestoreNeedsAGuardThatItCanTrustOrNone(t *testing.T) {
 	wantError(t, errorOf(restoreOn(t, closedWith(t, "another ledger"), backup, sameGuard)), ErrGuard)
 }
 
+// resealed gives a backup the checksum of what it now holds.
+func resealed(backup []byte) []byte {
+	body := backup[:len(backup)-sha256.Size]
+	sum := sha256.Sum256(body)
+	return slices.Concat(body, sum[:])
+}
+
 func TestADamagedBackupLeavesNothing(t *testing.T) {
 	l := createOn(t, vfs.NewMem())
 	start(t, l, "run", says("needle")[0], seal)
@@ -140,11 +147,6 @@ func TestADamagedBackupLeavesNothing(t *testing.T) {
 		files := vfs.NewMem()
 		wantError(t, errorOf(restoreOn(t, files, damaged, Setup{})), ErrBackup)
 		wantError(t, errorOf(files.Stat(restoredHome)), fs.ErrNotExist)
-	}
-	resealed := func(damaged []byte) []byte {
-		body := damaged[:len(damaged)-sha256.Size]
-		sum := sha256.Sum256(body)
-		return slices.Concat(body, sum[:])
 	}
 	for i := 0; i < len(backup); i += scaled(5, 97) {
 		flipped := bytes.Clone(backup)

@@ -20,6 +20,8 @@ var (
 	ErrClosed   = store.ErrClosed
 	ErrNewer    = store.ErrNewer
 	ErrCorrupt  = store.ErrCorrupt
+	// ErrRead marks a read that the disk has failed. It may succeed when it is repeated.
+	ErrRead = store.ErrRead
 	// ErrStorage marks a failed write. The ledger then refuses appends until it is opened again.
 	ErrStorage = store.ErrStorage
 )

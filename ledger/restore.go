@@ -89,6 +89,9 @@ func (r *restoration) run(ctx context.Context, setup Setup) error {
 	if err == nil {
 		err = inspectStaged(r.dir, r.guard, r.options, func(l *Ledger) error { return r.check(ctx, l) })
 	}
+	if errors.Is(err, ErrCorrupt) {
+		err = fmt.Errorf("%w: %v", ErrBackup, err) //nolint:errorlint // it is no store of the caller's that is damaged
+	}
 	if err == nil && config != before {
 		err = config.write(files, r.dir)
 	}
@@ -145,7 +148,7 @@ func (r *restoration) check(ctx context.Context, l *Ledger) error {
 	case err != nil:
 		return err
 	case len(a.Damage) > 0:
-		return fmt.Errorf("%w: %v", ErrBackup, a.Err()) //nolint:errorlint // it is no store of the caller's that is damaged
+		return a.Err()
 	case a.agreed == nil || len(r.source.Checkpoint) == 0:
 		return fmt.Errorf("%w: it has no checkpoint", ErrBackup)
 	case a.guarded == nil && exists(r.guard.fs, r.guard.path()):

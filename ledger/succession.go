@@ -77,7 +77,7 @@ func checkKeyIsLost(old string, options Options) error {
 		switch err := probe(old, attempt); {
 		case err == nil || errors.Is(err, signer.ErrPassphrase):
 			return errors.New("it is sound and has its key, so it needs no successor")
-		case errors.Is(err, ErrLocked) || errors.Is(err, ErrGuard) || errors.Is(err, ErrStorage) || errors.Is(err, ErrCorrupt):
+		case errors.Is(err, ErrLocked) || errors.Is(err, ErrGuard) || errors.Is(err, ErrStorage) || errors.Is(err, ErrRead) || errors.Is(err, ErrCorrupt):
 			return err
 		}
 	}

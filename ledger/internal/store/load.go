@@ -42,7 +42,7 @@ func (s *Store) load() error {
 
 // tolerate lets a store that is open for reading pass over damage, so that it can be examined and what is left exported.
 func (s *Store) tolerate(err error) error {
-	if !s.sealed || !errors.Is(err, ErrCorrupt) {
+	if !s.sealed || !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrRead) {
 		return err
 	}
 	s.Damage = cmp.Or(s.Damage, err)

@@ -111,8 +111,8 @@ func (s *snapshot) walBytes() (total int) {
 	return total
 }
 
-// open opens the snapshot for reading, with that many bytes of its WALs.
-func (s *snapshot) open(walBytes int) (*Store, error) {
+// open opens the snapshot for reading, with that many bytes of its WALs and past any known damage.
+func (s *snapshot) open(walBytes int, damage error) (*Store, error) {
 	for _, w := range s.wals {
 		_ = s.Remove(s.PathJoin(s.dir, w.name)) // it is there only after an earlier attempt
 		if walBytes <= 0 {
@@ -123,7 +123,7 @@ func (s *snapshot) open(walBytes int) (*Store, error) {
 		}
 		walBytes -= len(w.content)
 	}
-	return open(s, s.dir, true)
+	return open(s, s.dir, true, damage)
 }
 
 // OpenLive opens, for reading, a store that another process is writing to. The result has all that was durable
@@ -155,7 +155,7 @@ func openSteady(files vfs.FS, dir string) (*Store, error) {
 	if after, err := manifestState(files, dir); err != nil || after != before {
 		return nil, errors.Join(cmp.Or(err, errors.New("the store changes too fast to be copied")), view.Close())
 	}
-	s, err := view.open(view.walBytes())
+	s, err := view.open(view.walBytes(), nil)
 	if err != nil {
 		return nil, errors.Join(err, view.Close())
 	}
@@ -186,10 +186,10 @@ func salvage(files vfs.FS, dir string, cause error) (*Store, error) {
 		return nil, cause
 	}
 	firstBad := sort.Search(view.walBytes(), func(n int) bool {
-		s, err := view.open(n)
+		s, err := view.open(n, cause)
 		return err != nil || s.Close() != nil
 	})
-	s, err := view.open(firstBad - 1)
+	s, err := view.open(firstBad-1, cause)
 	if err != nil {
 		return nil, errors.Join(cause, view.Close())
 	}

@@ -37,6 +37,7 @@ var (
 	ErrClosed  = errors.New("the ledger is closed")
 	ErrCorrupt = errors.New("the store is damaged")
 	ErrNewer   = errors.New("the store needs a newer version of Docket")
+	ErrRead    = errors.New("a read from the store failed")
 	ErrStorage = errors.New("a write to the store failed, and may or may not have been kept")
 )
 
@@ -90,17 +91,24 @@ func Create(fs vfs.FS, dir string, secret []byte) error {
 // Open opens a store and rebuilds what it keeps in memory. It changes nothing until StartWriting or Commit.
 // For reading, it passes over what damage it can: see Damage.
 func Open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
-	s, err := open(fs, dir, readOnly)
-	if readOnly && errors.Is(err, ErrCorrupt) {
-		return salvage(fs, dir, err)
+	s, cause := open(fs, dir, readOnly, nil)
+	if !readOnly || !errors.Is(cause, ErrCorrupt) {
+		return s, cause
 	}
-	return s, err
+	if s, err := open(fs, dir, true, cause); err == nil {
+		return s, nil
+	}
+	return salvage(fs, dir, cause)
 }
 
-func open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
-	s := &Store{fuse: newFuse(fs), dir: dir, sealed: readOnly, readOnly: true}
+// open is given the damage that an earlier attempt has met, if any.
+func open(fs vfs.FS, dir string, readOnly bool, damage error) (*Store, error) {
+	s := &Store{fuse: newFuse(fs), dir: dir, sealed: readOnly, readOnly: true, Damage: damage}
 	// Opened for writing, Pebble would replace a damaged WAL before anyone could refuse the store.
-	if err := s.openPebble(s.options(true)); err != nil {
+	options := s.options(true)
+	// A table that is lost or cut short then fails only the reads that need it.
+	options.DisableConsistencyCheck = damage != nil
+	if err := s.openPebble(options); err != nil {
 		return nil, err
 	}
 	if err := s.load(); err != nil {
@@ -147,8 +155,8 @@ func (s *Store) openPebble(options *pebble.Options) (err error) {
 		return failure
 	case err != nil && strings.Contains(err.Error(), "unknown format major version"): // Pebble has no value for it
 		return fmt.Errorf("%w: %w", ErrNewer, err)
-	case errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, os.ErrNotExist):
-		return corrupt("a file of it is missing: %v", err)
+	case err != nil && strings.Contains(err.Error(), "object size mismatch"): // nor for this
+		return corrupt("a table of it has the wrong size: %s", firstLine(err))
 	case err != nil:
 		return fmt.Errorf("opening the store: %w", classify(err))
 	}
@@ -196,19 +204,30 @@ func (s *Store) use(f func() error) error {
 		return ErrClosed
 	}
 	err := f()
-	if failure := s.Failure(); failure != nil && pebble.IsCorruptionError(err) {
+	if failure := s.Failure(); failure != nil && (pebble.IsCorruptionError(err) || errors.Is(err, os.ErrNotExist)) {
 		// The damage may be only in a table that never reached the disk.
 		return failure
 	}
 	return classify(err)
 }
 
+// classify gives an error of Pebble's a type. It is no write's, since those end at the fuse.
 func classify(err error) error {
-	if pebble.IsCorruptionError(err) {
-		message, _, _ := strings.Cut(err.Error(), "\n") // the rest is Pebble's note to itself
-		return corrupt("%s", message)
+	switch {
+	case err == nil || errors.Is(err, ErrCorrupt) || errors.Is(err, ErrStorage):
+		return err
+	case pebble.IsCorruptionError(err):
+		return corrupt("%s", firstLine(err))
+	case errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, os.ErrNotExist):
+		return corrupt("a file of it is missing: %s", firstLine(err))
 	}
-	return err
+	return fmt.Errorf("%w: %w", ErrRead, err)
+}
+
+// firstLine leaves out Pebble's notes to itself.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }
 
 // write applies one batch and returns once it is durable.
