@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -173,11 +174,21 @@ func TestARealFullDiskIsAnErrorAndLosesNothing(t *testing.T) {
 	check(t, os.WriteFile(ballast, make([]byte, 16<<20), 0o600))
 	l := createIn(t, dir, Setup{}, Options{})
 	doomed, markers := victim(t, l, "ann")
+	// This run has a payload at each end of the log, and more lies between them than the disk has room for.
+	long := start(t, l, "long", says(strings.Repeat("early", 4000))...)
 	run := start(t, l, "run")
 
 	told, err := appendUntilRefused(t, l, run, "floor ")
 	wantError(t, err, ErrNoSpace)
 	erase(t, l, Erasure{Run: doomed})
+	again, err := appendUntilRefused(t, l, run, "floor again ")
+	wantError(t, err, ErrNoSpace)
+	told.appends = append(told.appends, again.appends...)
+	floor := l.sequencer.floor
+	l.sequencer.floor.fs = vfs.NewMem()
+	add(t, l, long, says(strings.Repeat("late", 5000))...)
+	l.sequencer.floor = floor
+	erase(t, l, Erasure{Run: long})
 	told.dooms = []doom{{doomed, markers, true}}
 	capsule, _ := capsuleOf(t, l, Selection{All: true})
 	equal(t, "the erased payloads", verified(t, l, capsule, verify.Options{}).Runs[0].Erased, 3)

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -13,8 +15,12 @@ import (
 // ContentLabel is the kind of label that may be derived from all of a run's content, and so dies with any erasure in it.
 const ContentLabel = 's'
 
-// rewritePacks bounds the packs that one batch of an erasure rewrites.
-const rewritePacks = 256
+const (
+	// rewritePacks bounds the packs that one batch of an erasure rewrites.
+	rewritePacks = 256
+	// purgeBytes bounds the stretch of the log that one compaction of an erasure spans.
+	purgeBytes = 8 << 20
+)
 
 // Scrub removes from an entry what the erasures of its run destroy, and reports whether there was any.
 func (e *Entry) Scrub(erasures []event.Erasure) bool {
@@ -39,6 +45,7 @@ func (s *Store) Hide(erasure event.Erasure) {
 	}
 	s.hidden[erasure.Run] = append(s.hidden[erasure.Run], erasure)
 	s.hiding.Store(true)
+	s.hides.Add(1)
 }
 
 // Hiding reports whether some erasure is hidden and not yet done.
@@ -67,6 +74,17 @@ func (s *Store) MarkPurged(size uint64) error {
 	return s.write(func(b *pebble.Batch) error { return b.Set(keyPurged, number(size), nil) })
 }
 
+// Lacking returns what PutLacking was given, or nil.
+func (s *Store) Lacking() ([]byte, error) {
+	list, _, err := s.get(keyLacking)
+	return list, err
+}
+
+// PutLacking keeps, in a copy of a store, the list of erasures that its entries show and its log lacks.
+func (s *Store) PutLacking(list []byte) error {
+	return s.write(func(b *pebble.Batch) error { return b.Set(keyLacking, list, nil) })
+}
+
 // Purge destroys what is hidden, in every file, and then marks the log's erasures as done. It has one
 // caller at a time, and nothing is hidden meanwhile. After a crash it is run again, and does the rest.
 // It works on a store that is open for reading too.
@@ -81,6 +99,8 @@ func (s *Store) Purge() (err error) {
 		}()
 	}
 	size := s.Size()
+	s.fence.Store(size)
+	defer s.fence.Store(0)
 	// A deleted key lives on in its tombstone until that meets it at the lowest level. So the labels go there first.
 	if err := s.exclusively(func() error { return s.flushTail() }); err != nil {
 		return err
@@ -88,14 +108,14 @@ func (s *Store) Purge() (err error) {
 	if err := s.settle(spaceRange(spaceLabel)); err != nil {
 		return err
 	}
-	first, last, err := s.rewriteHidden()
+	indexes, err := s.hiddenIndexes()
+	for len(indexes) > 0 && err == nil {
+		indexes, err = s.purgeSome(indexes)
+	}
 	if err != nil {
 		return err
 	}
-	// A pack is keyed by its last index, which may be past the last one erased.
-	packs := pebble.KeyRange{Start: key(spacePrivate, first), End: key(spacePrivate, last+packEntries)}
-	blobs := pebble.KeyRange{Start: key(spaceBlob, first), End: key(spaceBlob, last+1)}
-	if err := s.settle(packs, blobs, spaceRange(spaceLabel)); err != nil {
+	if err := s.settle(spaceRange(spaceLabel)); err != nil {
 		return err
 	}
 	if err := s.dropOldFiles(); err != nil {
@@ -111,40 +131,59 @@ func (s *Store) Purge() (err error) {
 	return nil
 }
 
-// rewriteHidden rewrites the packs of the hidden entries, and returns the lowest and highest index among those.
-func (s *Store) rewriteHidden() (first, last uint64, err error) {
+// hiddenIndexes returns the indexes of the hidden entries, in order.
+func (s *Store) hiddenIndexes() (indexes []uint64, _ error) {
 	s.mu.RLock()
 	hidden := maps.Clone(s.hidden)
 	s.mu.RUnlock()
-	first = s.Size()
-	var indexes []uint64
-	for _, run := range slices.Sorted(maps.Keys(hidden)) {
+	for run, erasures := range hidden {
 		// The opening bears the run's ContentLabel.
-		for _, erasure := range append([]event.Erasure{{Run: run}}, hidden[run]...) {
+		for _, erasure := range append([]event.Erasure{{Run: run}}, erasures...) {
 			for entry, err := range s.Run(run, erasure.FirstSeq, erasure.LastSeq+1, All(EnvelopeOnly)) {
 				if err != nil {
-					return 0, 0, err
+					return nil, err
 				}
 				if entry.Run != run || entry.Seq < erasure.FirstSeq || entry.Seq > erasure.LastSeq {
-					return 0, 0, corrupt("the index of run %d leads to another event, at index %d", run, entry.Index)
+					return nil, corrupt("the index of run %d leads to another event, at index %d", run, entry.Index)
 				}
-				first, last = min(first, entry.Index), max(last, entry.Index)
-				if indexes = append(indexes, entry.Index); len(indexes) < rewritePacks {
-					continue
-				}
-				if err := s.rewrite(indexes); err != nil {
-					return 0, 0, err
-				}
-				indexes = indexes[:0]
+				indexes = append(indexes, entry.Index)
 			}
 		}
 	}
-	return min(first, last), last, s.rewrite(indexes)
+	slices.Sort(indexes)
+	return indexes, nil
 }
 
-// rewrite scrubs the packs that hold the indexes. One batch takes a payload, its salt and its labels together.
+// payloadRanges returns the keys of the packs and the large payloads from one index to another.
+func payloadRanges(first, last uint64) []pebble.KeyRange {
+	return []pebble.KeyRange{
+		// A pack is keyed by its last index, which may be past the last one erased.
+		{Start: key(spacePrivate, first), End: key(spacePrivate, last+packEntries)},
+		{Start: key(spaceBlob, first), End: key(spaceBlob, last+1)},
+	}
+}
+
+// purgeSome destroys the payloads at the first of the rising indexes, and returns the rest. A compaction
+// copies all that lies between its keys before it frees any, so each takes only a short stretch of the log.
+func (s *Store) purgeSome(indexes []uint64) (rest []uint64, err error) {
+	count := max(1, sort.Search(len(indexes), func(i int) bool {
+		size, sizeErr := s.diskUsage(payloadRanges(indexes[0], indexes[i]))
+		err = cmp.Or(err, sizeErr)
+		return size > purgeBytes
+	}))
+	if err != nil {
+		return nil, err
+	}
+	for some := range slices.Chunk(indexes[:count], rewritePacks) {
+		if err := s.rewrite(some); err != nil {
+			return nil, err
+		}
+	}
+	return indexes[count:], s.settle(payloadRanges(indexes[0], indexes[count-1])...)
+}
+
+// rewrite scrubs the packs that hold the rising indexes. One batch takes a payload, its salt and its labels together.
 func (s *Store) rewrite(indexes []uint64) error {
-	slices.Sort(indexes)
 	return s.exclusively(func() error {
 		return s.write(func(b *pebble.Batch) error {
 			it, err := s.db.NewIter(within(spaceEntries))

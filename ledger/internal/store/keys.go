@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -12,7 +13,7 @@ import (
 // text, because Pebble copies keys into files that erasure cannot rewrite.
 const (
 	// The log itself. Packs are keyed by their last index, so that a seek finds the pack of any index.
-	spaceSecret  = 'a' // the key of the labels, which cannot be derived and so shares no table with what can
+	spaceSecret  = 'a' // the key of the labels and a copy's erasures, which cannot be derived and so share no table with what can
 	spaceBlob    = 'b' // index: a payload too large for its pack
 	spaceEntries = 'e' // last index: the runs, numbers and envelopes of up to packEntries events
 	spacePrivate = 'p' // last index: their payloads, salts and labels, which erasure rewrites
@@ -28,9 +29,10 @@ const (
 var (
 	keyVersion = metaKey("version")
 	keySecret  = []byte{spaceSecret}
-	keyIndexed = metaKey("indexed") // the size of the log that spaceLabel and spaceRun cover
-	keyPurged  = metaKey("purged")  // the size of the log whose erasures are done
-	keyWriting = metaKey("writing") // present from a writer's open until its clean close
+	keyLacking = key(spaceSecret, 0) // the erasures that a copy's entries show and its log lacks
+	keyIndexed = metaKey("indexed")  // the size of the log that spaceLabel and spaceRun cover
+	keyPurged  = metaKey("purged")   // the size of the log whose erasures are done
+	keyWriting = metaKey("writing")  // present from a writer's open until its clean close
 )
 
 func metaKey(name string) []byte { return append([]byte{spaceMeta}, name...) }
@@ -59,11 +61,23 @@ func within(space byte) *pebble.IterOptions {
 	return &pebble.IterOptions{LowerBound: []byte{space}, UpperBound: []byte{space + 1}}
 }
 
-// splitLogSpaces gives each space of the log tables of its own. They then never
-// overlap older ones, and compaction moves them down without rewriting them.
-func splitLogSpaces(start []byte) (pebble.SpanPolicy, []byte, error) {
-	if len(start) > 0 && start[0] <= spacePrivate {
-		return pebble.SpanPolicy{}, []byte{start[0] + 1}, nil
+// splitTables returns the key before which a table that begins at start must end.
+func (s *Store) splitTables(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	switch {
+	case len(start) == 0 || start[0] > spaceLabel:
+	case start[0] <= spacePrivate:
+		// Each space of the log has tables of its own. They then never overlap older ones,
+		// and compaction moves them down without rewriting them.
+		end = []byte{start[0] + 1}
+		// A table with both what a purge rewrote and what was appended meanwhile would overlap all in between.
+		if fence := key(start[0], s.fence.Load()); s.fence.Load() > 0 && bytes.Compare(start, fence) < 0 {
+			end = fence
+		}
+	case start[0] < spaceLabel:
+		// Each purge rewrites the labels, and should not have to take the tiles and runs along.
+		end = []byte{spaceLabel}
+	default:
+		end = []byte{spaceLabel + 1}
 	}
-	return pebble.SpanPolicy{}, nil, nil
+	return pebble.SpanPolicy{}, end, nil
 }

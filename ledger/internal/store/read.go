@@ -60,12 +60,18 @@ func (s *Store) entries(detail func(*Entry) Detail, next func(done uint64) ([]ui
 	return func(yield func(Entry, error) bool) {
 		for done := uint64(0); ; {
 			indexes, err := next(done)
+			hides := s.hides.Load()
 			var entries []Entry
 			if err == nil && len(indexes) > 0 {
 				entries, err = s.read(indexes, detail)
 			}
 			for _, entry := range entries {
-				if !yield(entry, nil) {
+				// What was read ahead may have been erased since, and is then read again.
+				if s.hides.Load() != hides {
+					err = nil
+					break
+				}
+				if done++; !yield(entry, nil) {
 					return
 				}
 			}
@@ -75,7 +81,6 @@ func (s *Store) entries(detail func(*Entry) Detail, next func(done uint64) ([]ui
 			if err != nil || len(indexes) == 0 {
 				return
 			}
-			done += uint64(len(entries))
 		}
 	}
 }

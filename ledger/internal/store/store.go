@@ -62,6 +62,8 @@ type Store struct {
 
 	committing sync.Mutex
 	hiding     atomic.Bool
+	hides      atomic.Uint64 // how often Hide was called
+	fence      atomic.Uint64 // during a purge, the size of the log at its start
 
 	life sync.RWMutex // held to read while db is in use
 	db   *pebble.DB   // nil once closed
@@ -142,7 +144,7 @@ func (s *Store) options(readOnly bool) *pebble.Options {
 		DisableTableStats: true,
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	options.Experimental.SpanPolicyFunc = splitLogSpaces
+	options.Experimental.SpanPolicyFunc = s.splitTables
 	return options
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -201,4 +202,41 @@ func TestADamagedTableIsNamedAndStallsNoWrite(t *testing.T) {
 	wantError(t, err, ErrStorage)
 	wantError(t, err, ErrCorrupt)
 	wantError(t, s.Close(), ErrCorrupt)
+}
+
+func tableNumbers(t *testing.T, s *Store) (numbers []uint64) {
+	levels, err := s.db.SSTables(pebble.WithKeyRangeFilter([]byte{spacePrivate}, []byte{spacePrivate + 1}))
+	check(t, err)
+	for _, table := range slices.Concat(levels...) {
+		numbers = append(numbers, uint64(table.FileNum))
+	}
+	return numbers
+}
+
+// A purge that rewrote what lies between its entries would need room for a second copy of the store.
+func TestAPurgeBesideCommitsLeavesTheTablesBetweenItsEntries(t *testing.T) {
+	s := created(t, vfs.NewMem())
+	const tables, each = 12, 20_000
+	for range tables {
+		check(t, errors.Join(grow(s, each), s.settle(spaceRange(spacePrivate))))
+	}
+	before := tableNumbers(t, s)
+	for _, run := range []uint64{0, (tables - 1) * each} {
+		s.Hide(event.Erasure{Run: run, FirstSeq: 1, LastSeq: 1})
+	}
+	var done atomic.Bool
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for !done.Load() && grow(s, 1) == nil {
+			runtime.Gosched()
+		}
+	})
+	err := s.Purge()
+	done.Store(true)
+	writer.Wait()
+	check(t, err)
+	after := tableNumbers(t, s)
+	if gone := slices.DeleteFunc(before, func(n uint64) bool { return slices.Contains(after, n) }); len(gone) > 4 {
+		t.Fatalf("%d of %d tables were rewritten", len(gone), tables)
+	}
 }

@@ -42,6 +42,20 @@ func (s *Store) settle(ranges ...pebble.KeyRange) error {
 	})
 }
 
+// diskUsage estimates how many bytes of tables lie in the ranges.
+func (s *Store) diskUsage(ranges []pebble.KeyRange) (total uint64, _ error) {
+	err := s.use(func() error {
+		for _, keys := range ranges {
+			size, err := s.db.EstimateDiskUsage(keys.Start, keys.End)
+			if total += size; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return total, err
+}
+
 // settleRange looks at the result, because one compaction by hand can be overtaken by Pebble's own.
 func (s *Store) settleRange(keys pebble.KeyRange, newest pebble.SeqNum) error {
 	for range settleRounds {
@@ -75,18 +89,8 @@ func (s *Store) dropOldFiles() error {
 		if err := s.db.Flush(); err != nil {
 			return err
 		}
-		levels, err := s.db.SSTables()
-		if err != nil {
-			return err
-		}
-		live := map[string]bool{}
-		for _, table := range slices.Concat(levels...) {
-			live[fmt.Sprintf("%s.sst", table.BackingSSTNum)] = true
-		}
 		for _, name := range old {
-			if isWAL(name) || isManifest(name) || isTable(name) && !live[name] {
-				s.remove(name)
-			}
+			s.remove(name)
 		}
 		s.fuse.syncFolder(s.dir)
 		return s.Failure()
@@ -107,7 +111,7 @@ func (s *Store) remove(name string) {
 	})
 }
 
-// reopen closes Pebble and opens it again, and returns the files that were there in between. Other callers wait.
+// reopen closes Pebble and opens it again, and returns the files that it has thereby left behind. Other callers wait.
 func (s *Store) reopen(readOnly bool) (files []string, err error) {
 	s.life.Lock()
 	defer s.life.Unlock()
@@ -124,7 +128,7 @@ func (s *Store) reopen(readOnly bool) (files []string, err error) {
 		err = s.openPebble(s.options(readOnly))
 	}
 	if err == nil {
-		return files, nil
+		return s.leftBehind(files)
 	}
 	s.fuse.blow(err)
 	// What was acknowledged is on the disk, and stays readable.
@@ -132,4 +136,20 @@ func (s *Store) reopen(readOnly bool) (files []string, err error) {
 	options.FS = newFuse(s.fuse.FS)
 	s.db, err = pebble.Open(s.dir, options)
 	return nil, errors.Join(s.Failure(), err)
+}
+
+// leftBehind picks the WALs, the manifests and the unused tables. It must run before any reader
+// does: a table that goes out of use later may still be needed by one.
+func (s *Store) leftBehind(files []string) ([]string, error) {
+	levels, err := s.db.SSTables()
+	if err != nil {
+		return nil, err
+	}
+	live := map[string]bool{}
+	for _, table := range slices.Concat(levels...) {
+		live[fmt.Sprintf("%s.sst", table.BackingSSTNum)] = true
+	}
+	return slices.DeleteFunc(files, func(name string) bool {
+		return live[name] || !isWAL(name) && !isManifest(name) && !isTable(name)
+	}), nil
 }
