@@ -67,8 +67,13 @@ func (a *app) backup(path string) error {
 				_ = file.Chmod(0o600) // some volumes have no modes
 			}
 		}
-		result, err = ledger.Backup(a.ctx, a.dir, w, ledger.Options{})
-		return err
+		if result, err = ledger.Backup(a.ctx, a.dir, w, ledger.Options{}); err != nil || result.Fault == nil {
+			return err
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !isStdout(path) {
+			return hinted{fmt.Errorf("%s is left as it was, since it may hold events that a new backup would lack: %w", path, result.Fault), "back up to a new file, and keep both"}
+		}
+		return nil
 	})
 	if bar.stop(); err != nil {
 		return err
