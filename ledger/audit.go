@@ -73,7 +73,7 @@ func (a *audit) readGuard() error {
 	}
 	a.cited = a.guarded
 	_, _, err = g.readErasures(l.store)
-	return err
+	return cmp.Or(err, l.custody.behind)
 }
 
 // nextKept finds the first of the store's checkpoints above size that bears the ledger's signature.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -19,7 +20,7 @@ import (
 type BackedUp struct {
 	// Events counts the whole log, and Signed the events under the backup's checkpoint.
 	Events, Signed uint64
-	// Fault is the ledger's, as in [Status]. With one, the backup may lack events.
+	// Fault is the ledger's, as in [Status], or says that another process leaves events unsigned. With one, the backup may lack events.
 	Fault error
 }
 
@@ -85,9 +86,28 @@ func backupLive(ctx context.Context, dir string, w io.Writer, options Options) (
 			return g.mismatch(err)
 		}
 		result, err = l.backup(ctx, w, checkpoint, checkpoint.Size)
+		if unsigned := l.store.Size() - checkpoint.Size; err == nil && unsigned > 0 && !g.movesOn(ctx, note) {
+			result.Fault = fmt.Errorf("the process that holds the ledger has not signed its last %d events, and the backup ends before them", unsigned)
+		}
 		return err
 	})
 	return result, err
+}
+
+// movesOn reports whether the guard gets a later checkpoint in the time that a writer has for one, and as much again.
+func (g guard) movesOn(ctx context.Context, from []byte) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	for {
+		if note, _ := g.read(); note != nil && !bytes.Equal(note, from) {
+			return true
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return false
+		}
+	}
 }
 
 func (l *Ledger) backup(ctx context.Context, w io.Writer, checkpoint *signedCheckpoint, size uint64) (BackedUp, error) {

@@ -212,3 +212,59 @@ func FuzzBackup(f *testing.F) {
 		}
 	})
 }
+
+func TestACopyRemembersTheErasuresThatItsLogLacks(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	run, _ := victim(t, l, "ann")
+	backup, before := backupOf(t, l), guardOn(t, d)
+	erase(t, l, Erasure{Run: run})
+	check(t, errors.Join(l.Close(), errorOf(restoreOn(t, d, backup, sameGuard))))
+	// The guard is now as if the erasure had never reached it.
+	check(t, errors.Join(replaceFile(d, guardFile, before), d.Remove(home+"/guard/erasures")))
+	for range 2 {
+		wantError(t, errorOf(Open(restoredHome, on(d))), ErrGuard)
+		checked, err := Rebuild(t.Context(), restoredHome, readOnlyOn(d))
+		check(t, err)
+		wantError(t, checked.Err(), ErrGuard)
+		var again bytes.Buffer
+		check(t, errors.Join(errorOf(Backup(t.Context(), restoredHome, &again, Options{fs: d})), d.RemoveAll(restoredHome)))
+		check(t, errorOf(restoreOn(t, d, again.Bytes(), sameGuard)))
+	}
+}
+
+func TestAGuardWhoseCheckpointCannotBeCheckedStillKeepsErasedDataOut(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	run, markers := victim(t, l, "ann")
+	backup := backupOf(t, l)
+	erase(t, l, Erasure{Run: run})
+	check(t, l.Close())
+	// Nothing in the backup vouches for a key that came in without the old one's signature.
+	l = openIn(t, home, Options{KeyLost: true, fs: d})
+	check(t, errors.Join(errorOf(l.Rotate(t.Context(), NewKey{Key: secondKey})), l.Close()))
+	restored, err := restoreOn(t, d, backup, sameGuard)
+	check(t, err)
+	wantError(t, restored.ReadOnly, ErrGuard)
+	wantGone(t, d, restoredHome, markers...)
+}
+
+func TestABackupBesideAWriterThatCannotSignSaysWhatItLacks(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	d.intercept(func(op operation) error {
+		if op.kind == "create" && op.name == guardFile+".new" {
+			return errDisk
+		}
+		return op.do()
+	})
+	start(t, l, "", says("unsigned")...)
+	result, err := Backup(t.Context(), home, io.Discard, Options{fs: d})
+	check(t, err)
+	wantMessage(t, result.Fault, "2 events")
+	d.heal()
+	checkpointOf(t, l)
+	result, err = Backup(t.Context(), home, io.Discard, Options{fs: d})
+	check(t, err)
+	equal(t, "the result", result, BackedUp{Events: 3, Signed: 3})
+}

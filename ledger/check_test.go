@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -377,4 +379,49 @@ func TestARebuildIsNoWayPastTheGuard(t *testing.T) {
 	check(t, err)
 	wantError(t, checked.Err(), ErrGuard)
 	wantError(t, errorOf(Open(home, on(d))), ErrGuard)
+}
+
+func TestAChangedEventInTheMiddleOfARunIsNotServed(t *testing.T) {
+	base, log := specimen(t)
+	d := tamper(t, base, editing('e', holdsIndex('e', 100), flipLast))
+	l := openIn(t, home, readOnlyOn(d))
+	wantError(t, firstError(l.Events(4, Read{})), ErrCorrupt)
+	servesNothingFalse(t, l, log)
+}
+
+// blindTo fails each look at one path.
+type blindTo struct {
+	vfs.FS
+	path string
+}
+
+func (b blindTo) Stat(name string) (vfs.FileInfo, error) {
+	if name == b.path {
+		return nil, errDisk
+	}
+	return b.FS.Stat(name)
+}
+
+func TestAStoreThatStandsAsideIsNotRemovedOnAFailedLook(t *testing.T) {
+	d := closedWith(t, "a")
+	check(t, d.Rename(home+"/"+storeFolder, home+"/"+replacedFolder))
+	_, err := Open(home, on(blindTo{d, home + "/" + storeFolder}))
+	equal(t, "the run", textOf(t, openIn(t, home, on(d)), 1), "a")
+	wantError(t, err, errDisk)
+}
+
+func TestARebuildLeavesNoStoreBehindALink(t *testing.T) {
+	dir, elsewhere := t.TempDir(), filepath.Join(t.TempDir(), "store")
+	check(t, createIn(t, dir, Setup{}, Options{}).Close())
+	link := filepath.Join(dir, storeFolder)
+	check(t, errors.Join(os.Rename(link, elsewhere), os.Symlink(elsewhere, link)))
+	wantMessage(t, errorOf(Rebuild(t.Context(), dir, Options{})), "symbolic link")
+}
+
+func TestNoKeyOrGuardIsKeptWhereAStoreIsRemoved(t *testing.T) {
+	for _, folder := range []string{storeFolder, stagedFolder, replacedFolder} {
+		for _, setup := range []Setup{{Guard: home + "/" + folder}, {KeyFile: home + "/" + folder + "/log.key"}} {
+			wantMessage(t, errorOf(Create(home, setup, on(vfs.NewMem()))), "outside the store")
+		}
+	}
 }

@@ -47,6 +47,8 @@ type custody struct {
 	// They change only at open and under erasing.
 	listed, ahead []listedErasure
 	hasList       bool
+	// behind says that the log lacks an erasure that is known to have been recorded.
+	behind error
 
 	mu        sync.Mutex
 	holds     map[uint64]bool

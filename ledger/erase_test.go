@@ -353,3 +353,51 @@ func TestEachFileOperationOfAnErasureFailsBothWays(t *testing.T) {
 		t.Fatal("no failure was injected")
 	}
 }
+
+func TestAReadUnderWayYieldsNothingThatWasErasedMeanwhile(t *testing.T) {
+	l := createOn(t, vfs.NewMem())
+	run, states := start(t, l, "name", says("a", "b", "c")...), ""
+	for e, err := range l.Events(run, Read{}) {
+		if check(t, err); e.Seq == 0 {
+			erase(t, l, Erasure{Run: run})
+		}
+		states += string(e.Payload.State[0])
+	}
+	equal(t, "the states", states, "peee")
+}
+
+func TestAnErasureIsFinishedAndListedWithoutTheKey(t *testing.T) {
+	d := newDisk()
+	var away atomic.Bool
+	options := Options{fs: d, Key: device{testKey, func() error {
+		if away.Load() {
+			return errors.New("the device is away")
+		}
+		return nil
+	}}}
+	l := createIn(t, home, Setup{}, options)
+	run, markers := victim(t, l, "ann")
+	backup := backupOf(t, l)
+	away.Store(true)
+	erase(t, l, Erasure{Run: run})
+	wantGone(t, d, home, markers...)
+	wantError(t, l.Close(), ErrUnsigned)
+
+	// The backup reaches the guard's checkpoint, and still lacks an acknowledged event.
+	lost := d.afterKill()
+	restored, err := restoreOn(t, lost, backup, sameGuard)
+	check(t, err)
+	wantError(t, restored.ReadOnly, ErrGuard)
+	wantGone(t, lost, restoredHome, markers...)
+	l = openIn(t, restoredHome, readOnlyOn(lost))
+	checked, err := l.Check(t.Context())
+	check(t, errors.Join(err, l.Close()))
+	wantError(t, checked.Err(), ErrGuard)
+	first, err := createIn(t, heirHome, Setup{Succeeds: restoredHome}, on(lost)).Event(event.LedgerRun, 0)
+	check(t, err)
+	equal(t, "the loss", first.Body.(event.LedgerCreated).Succeeds.Loss, event.LossRolledBack)
+
+	l = openIn(t, home, Options{KeyLost: true, fs: d})
+	check(t, errorOf(l.Rotate(t.Context(), NewKey{Key: secondKey})))
+	wantSound(t, l)
+}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -87,33 +88,54 @@ func (g guard) readErasures(s *store.Store) (list []listedErasure, found bool, e
 	return list, true, err
 }
 
-// loadListedErasures reads the guard's list, and hides what it says was erased after this store's log ends.
+// loadListedErasures reads the guard's list and the store's own, and hides what they say was erased after this store's log ends.
 func (l *Ledger) loadListedErasures() (err error) {
 	c, g := &l.custody, l.checkpoints.guard
 	c.listed, c.hasList, err = g.readErasures(l.store)
-	c.ahead = nil
 	if err != nil {
 		err = fmt.Errorf("%w; once that file is removed, a store that reaches the guard's checkpoint writes it again", err)
 	}
-	if missing := l.hideAhead(c.listed); err == nil && missing > 0 {
-		return fmt.Errorf("%w: the store's log lacks %d of the erasures in %s", ErrGuard, missing, g.listPath())
+	own, ownErr := lackingIn(l.store)
+	c.ahead, c.behind = nil, nil
+	inGuard, inStore := l.hideAhead(c.listed), l.hideAhead(own)
+	if inGuard > 0 {
+		c.behind = fmt.Errorf("%w: the store's log lacks %d of the erasures in %s", ErrGuard, inGuard, g.listPath())
+	} else if inStore > 0 {
+		c.behind = fmt.Errorf("%w: the store is a copy whose log ends before %d of the erasures that it shows", ErrGuard, inStore)
 	}
-	return err
+	return cmp.Or(err, c.behind, ownErr)
+}
+
+// lackingIn returns the erasures that a restore or a rebuild has applied to a store whose log lacks them.
+func lackingIn(s *store.Store) ([]listedErasure, error) {
+	text, err := s.Lacking()
+	if text == nil {
+		return nil, err
+	}
+	list, err := parseErasures(s, bytes.NewReader(text))
+	if err != nil {
+		err = fmt.Errorf("%w: its own list of erasures: %w", ErrCorrupt, err)
+	}
+	return list, err
 }
 
 // hideAhead hides the erasures that the log lacks, and returns how many those are.
 func (l *Ledger) hideAhead(list []listedErasure) (missing int) {
+	known := map[listedErasure]bool{}
+	for _, x := range l.custody.ahead {
+		known[x] = true
+	}
 	for _, x := range list {
 		if slices.Contains(l.custody.erasuresOf(x.Run), x.placedErasure) {
 			continue
 		}
 		missing++
-		if x.Run >= l.store.Size() {
+		if x.Run >= l.store.Size() || known[x] {
 			continue
 		}
 		// If the opening cannot be read, hiding too much is the lesser harm.
 		if opening, err := l.envelopeAt(x.Run); err != nil || opening.Hash == x.opening {
-			l.custody.ahead = append(l.custody.ahead, x)
+			l.custody.ahead, known[x] = append(l.custody.ahead, x), true
 			l.store.Hide(x.Erasure)
 		}
 	}
@@ -127,8 +149,9 @@ func (l *Ledger) listErasures() error {
 	if c.hasList && len(all) == len(c.listed) {
 		return nil
 	}
-	// The checkpoint comes first, so that a store that reaches it has every listed erasure.
-	if _, err := l.sign(context.Background(), l.store.Size()); err != nil {
+	// The checkpoint comes first, so that a store that reaches it has every listed erasure. But an erasure
+	// cannot wait for a key, least of all a lost one, which is replaced only once the ledger is open.
+	if _, err := l.sign(context.Background(), l.store.Size()); err != nil && !errors.Is(err, ErrUnsigned) {
 		return err
 	}
 	list, err := l.withOpenings(all)
@@ -136,8 +159,8 @@ func (l *Ledger) listErasures() error {
 		return err
 	}
 	g := l.checkpoints.guard
-	if err := replaceFile(g.fs, g.listPath(), formatErasures(l.store, list)); err != nil {
-		return fmt.Errorf("writing the guard: %w", err)
+	if err := g.replace(g.listPath(), formatErasures(l.store, list)); err != nil {
+		return err
 	}
 	c.listed, c.hasList = list, true
 	return nil

@@ -38,6 +38,8 @@ var (
 var (
 	// ErrUnsigned marks a log key that cannot sign, such as one whose TPM is away. The ledger keeps trying.
 	ErrUnsigned = errors.New("the log key cannot sign")
+	// ErrGuardWrite marks a checkpoint or an erasure that waits because the guard's disk fails or is full. The ledger keeps trying.
+	ErrGuardWrite = errors.New("the guard cannot be written")
 	// ErrLag marks an append while too many events wait for a checkpoint that cannot be made. Nothing was appended.
 	ErrLag = errors.New("too many events would be unsigned")
 	// ErrUnvouched marks evidence for which the configured witnesses' quorum, or a timestamp, could not be had.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.yaml.in/yaml/v3"
@@ -95,16 +96,23 @@ func (c config) write(files vfs.FS, dir string) error {
 	return replaceFile(files, filepath.Join(dir, configFile), text)
 }
 
-// check refuses a guard that would be rolled back with the store, or share the ledger's lock.
+// check refuses a guard or a key that would be rolled back or removed with a store, and a guard that would share the ledger's lock.
 func (c config) check(dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
-	guard := filepath.Clean(c.guardFolder(dir))
-	below, err := filepath.Rel(filepath.Join(dir, storeFolder), guard)
-	if guard == dir || err == nil && filepath.IsLocal(below) {
+	inStore := func(path string) bool {
+		return slices.ContainsFunc([]string{storeFolder, stagedFolder, replacedFolder}, func(folder string) bool {
+			below, err := filepath.Rel(filepath.Join(dir, folder), path)
+			return err == nil && filepath.IsLocal(below)
+		})
+	}
+	if guard := filepath.Clean(c.guardFolder(dir)); guard == dir || inStore(guard) {
 		return fmt.Errorf("the guard %s must be a folder of its own, outside the store", guard)
+	}
+	if key := c.keyFile(dir); inStore(key) {
+		return fmt.Errorf("the key %s must be outside the store", key)
 	}
 	return nil
 }

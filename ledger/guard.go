@@ -35,9 +35,11 @@ func (g guard) read() ([]byte, error) {
 	return note, err
 }
 
-func (g guard) write(note []byte) error {
-	if err := replaceFile(g.fs, g.path(), note); err != nil {
-		return fmt.Errorf("writing the guard: %w", err)
+func (g guard) write(note []byte) error { return g.replace(g.path(), note) }
+
+func (g guard) replace(path string, content []byte) error {
+	if err := replaceFile(g.fs, path, content); err != nil {
+		return fmt.Errorf("%w: %w", ErrGuardWrite, err)
 	}
 	return nil
 }

@@ -123,7 +123,7 @@ func TestNoCheckpointIsReleasedUntilTheGuardHasIt(t *testing.T) {
 		return op.do()
 	})
 	run := start(t, l, "")
-	wantError(t, errorOf(l.Checkpoint(t.Context())), errDisk)
+	wantError(t, errorOf(l.Checkpoint(t.Context())), ErrGuardWrite)
 	wantError(t, errorOf(l.Receipt(t.Context(), run, 0)), errDisk)
 	wantError(t, errorOf(l.Export(t.Context(), io.Discard, Selection{All: true})), errDisk)
 	if status := l.Status(); status.Signed != 1 || !errors.Is(status.Fault, errDisk) {

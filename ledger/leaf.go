@@ -43,6 +43,20 @@ func hashIn(tiles merkle.TileReader, level uint, n uint64) (merkle.Hash, error) 
 	return tile[n%merkle.TileWidth], nil
 }
 
+// lastTile spares a walk in order from reading a tile again.
+type lastTile struct {
+	merkle.TileReader
+	last merkle.Tile
+}
+
+func (t *lastTile) ReadTile(id merkle.TileID) (_ []merkle.Hash, err error) {
+	if t.last.Hashes == nil || t.last.ID != id {
+		t.last.ID = id
+		t.last.Hashes, err = t.TileReader.ReadTile(id)
+	}
+	return t.last.Hashes, err
+}
+
 // provenTiles reads only tiles that lead to the tree's edge, which was matched with a checkpoint at open.
 // It remembers one tile of each level, which is enough for a walk in order.
 type provenTiles struct {

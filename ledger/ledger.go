@@ -175,8 +175,11 @@ func (l *Ledger) readCreation() error {
 	creation, _ := first.Body.(event.LedgerCreated) // decoding has checked that no other type stands here
 	l.id, l.origin = first.Hash, creation.Origin
 	ring, err := (&keyring{first: creation.Keys[0]}).with()
+	if err != nil {
+		return fmt.Errorf("%w: the key in its first event: %v", ErrCorrupt, err) //nolint:errorlint // it is no verdict on evidence
+	}
 	l.keys.Store(ring)
-	return err
+	return nil
 }
 
 func (l *Ledger) startWriting(config config) error {

@@ -35,16 +35,13 @@ func (l *Ledger) Events(run uint64, read Read) iter.Seq2[event.Event, error] {
 			return
 		}
 		var head event.Head
+		tiles := &lastTile{TileReader: l.store.Tree().Tiles}
 		decodeAll(l.store.Run(run, read.From, length, read.detail), yield, func(e event.Event) error {
 			if due := max(head.Events, read.From); e.Run != run || e.Seq != due {
 				return fmt.Errorf("the index gives it as event %d of run %d", due, run)
 			}
-			// The chain ties the others to the last.
-			check := l.checkTrusted
-			if e.Seq == length-1 {
-				check = l.checkLeaf
-			}
-			if err := check(e); err != nil {
+			// The chain alone would show a changed event only after it was yielded.
+			if err := cmp.Or(l.checkTrusted(e), matchLeaf(tiles, e)); err != nil {
 				return err
 			}
 			previous := head

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/docket-ledger/docket/ledger/internal/store"
@@ -16,6 +17,10 @@ import (
 func Rebuild(ctx context.Context, dir string, options Options) (Checked, error) {
 	options = options.withDefaults()
 	options.ReadOnly = true
+	// The swap would replace the link, and leave the old store where no erasure reaches it.
+	if target, err := os.Readlink(filepath.Join(dir, storeFolder)); err == nil {
+		return Checked{}, fmt.Errorf("the store is a symbolic link to %s, and a rebuild needs it in the ledger's folder itself", target)
+	}
 	l, err := Open(dir, options)
 	if err != nil {
 		return Checked{}, err
@@ -49,6 +54,9 @@ func (l *Ledger) stageCopy(ctx context.Context, dir string, options Options) err
 			if err := s.add(entry); err != nil {
 				return err
 			}
+		}
+		if err := s.remember(l.custody.ahead); err != nil {
+			return err
 		}
 		if l.store.Interrupted {
 			s.KeepInterrupted()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
@@ -67,8 +68,6 @@ type restoration struct {
 	options Options
 	source  *store.BackupReader
 	guard   guard
-	// carried are the erasures that the backup shows and its log lacks.
-	carried []listedErasure
 }
 
 func (r *restoration) run(ctx context.Context, setup Setup) error {
@@ -102,8 +101,9 @@ func (r *restoration) run(ctx context.Context, setup Setup) error {
 	return renameDurably(files, staged, filepath.Join(r.dir, storeFolder))
 }
 
-func (r *restoration) fill(ctx context.Context, s *staging) (err error) {
-	if r.carried, err = parseErasures(s.Store, bytes.NewReader(r.source.Erasures)); err != nil {
+func (r *restoration) fill(ctx context.Context, s *staging) error {
+	lacking, err := parseErasures(s.Store, bytes.NewReader(r.source.Erasures))
+	if err != nil {
 		return fmt.Errorf("%w: its header is damaged", ErrBackup)
 	}
 	listed, found, err := r.guard.readErasures(s.Store)
@@ -124,6 +124,9 @@ func (r *restoration) fill(ctx context.Context, s *staging) (err error) {
 			for _, x := range byRun[entry.Run] {
 				if x.opening == entry.Leaf().Envelope {
 					erasures[x.Run] = append(erasures[x.Run], x.Erasure)
+					if x.index >= r.source.Entries && !slices.Contains(lacking, x) {
+						lacking = append(lacking, x)
+					}
 				}
 			}
 		}
@@ -137,12 +140,14 @@ func (r *restoration) fill(ctx context.Context, s *staging) (err error) {
 	if err := r.source.Close(); err != nil {
 		return err
 	}
+	if err := s.remember(lacking); err != nil {
+		return err
+	}
 	_, size := claimOf(r.source.Checkpoint)
 	return s.PutCheckpoint(max(size, 1), r.source.Checkpoint)
 }
 
 func (r *restoration) check(ctx context.Context, l *Ledger) error {
-	l.hideAhead(r.carried)
 	a, err := l.audit(ctx)
 	switch {
 	case err != nil:
@@ -151,7 +156,8 @@ func (r *restoration) check(ctx context.Context, l *Ledger) error {
 		return a.Err()
 	case a.agreed == nil || len(r.source.Checkpoint) == 0:
 		return fmt.Errorf("%w: it has no checkpoint", ErrBackup)
-	case a.guarded == nil && exists(r.guard.fs, r.guard.path()):
+	case a.guarded == nil && r.Unguarded && exists(r.guard.fs, r.guard.path()):
+		// With a list of erasures that bears this ledger's seal, the guard is its own, and refusing it would bring those back.
 		return a.Guard
 	}
 	r.Origin, r.Events, r.Signed, r.Runs = l.origin, a.Events, a.Signed, a.Runs

@@ -38,10 +38,13 @@ func checkVacant(files vfs.FS, dir string) error {
 // tidy undoes or finishes the swap of a rebuild that was interrupted. No second store may stay, where erasure would miss it.
 func tidy(files vfs.FS, dir string) error {
 	final, replaced := filepath.Join(dir, storeFolder), filepath.Join(dir, replacedFolder)
-	if !exists(files, final) {
-		if err := renameDurably(files, replaced, final); err != nil {
-			return err
-		}
+	// The others go only if the store is known to be there.
+	_, err := files.Stat(final)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = renameDurably(files, replaced, final)
+	}
+	if err != nil {
+		return err
 	}
 	for _, leftover := range []string{replaced, filepath.Join(dir, stagedFolder)} {
 		if !exists(files, leftover) {
@@ -104,6 +107,14 @@ func (s *staging) flush() error {
 	err := s.Commit(s.entries, s.leaves)
 	s.entries, s.leaves, s.bytes = nil, nil, 0
 	return err
+}
+
+// remember keeps the erasures that the entries show and their log lacks. They explain why those payloads are gone.
+func (s *staging) remember(lacking []listedErasure) error {
+	if len(lacking) == 0 {
+		return nil
+	}
+	return s.PutLacking(formatErasures(s.Store, lacking))
 }
 
 // inspect reads a store that is not a folder's own as a ledger, and closes it.

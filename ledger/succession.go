@@ -50,13 +50,13 @@ func examine(old string, options Options) (*event.Succession, error) {
 	switch {
 	case isDamaged:
 		s.Loss, s.Kept = event.LossDamaged, min(s.Kept, damage.Index)
-	case len(a.Damage) > 0:
-		return nil, fmt.Errorf("rebuild it first, which may be all that it needs: %w", a.Err())
 	case a.diverged:
 		s.Loss, s.Checkpoint, s.Signed = event.LossDiverged, string(a.guarded.note), a.guarded.Size
 		s.Kept = 0 // a checkpoint of the store's own may be of the second history
-	case a.guarded != nil && a.guarded.Size > a.Events:
+	case a.guarded != nil && a.guarded.Size > a.Events || l.custody.behind != nil:
 		s.Loss = event.LossRolledBack
+	case len(a.Damage) > 0:
+		return nil, fmt.Errorf("rebuild it first, which may be all that it needs: %w", a.Err())
 	case a.guarded == nil:
 		s.Loss = event.LossGuard
 	default:

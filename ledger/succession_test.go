@@ -29,13 +29,14 @@ func TestASuccessorCitesTheLastCheckpointAndTheLoss(t *testing.T) {
 		cited        []byte
 		signed, kept uint64
 	}{
-		"rolled back": {guarding(ahead), home, event.LossRolledBack, ahead, 5, 4},
-		"diverged":    {guarding(other), home, event.LossDiverged, other, 4, 0},
-		"guard lost":  {without("/guard"), home, event.LossGuard, own, 4, 4},
-		"store lost":  {without("/store"), home, event.LossDamaged, own, 4, 0},
-		"guard alone": {without("/store"), home + "/guard", event.LossDamaged, own, 4, 0},
-		"key lost":    {func(d *disk) *disk { return d }, home, event.LossKey, own, 4, 4},
-		"damaged":     {func(d *disk) *disk { return tamper(t, d, editing('p', lastKey, drop)) }, home, event.LossDamaged, own, 4, 3},
+		"rolled back":                    {guarding(ahead), home, event.LossRolledBack, ahead, 5, 4},
+		"diverged":                       {guarding(other), home, event.LossDiverged, other, 4, 0},
+		"diverged, and an index damaged": {func(d *disk) *disk { return guarding(other)(tamper(t, d, editing('u', firstKey, drop))) }, home, event.LossDiverged, other, 4, 0},
+		"guard lost":                     {without("/guard"), home, event.LossGuard, own, 4, 4},
+		"store lost":                     {without("/store"), home, event.LossDamaged, own, 4, 0},
+		"guard alone":                    {without("/store"), home + "/guard", event.LossDamaged, own, 4, 0},
+		"key lost":                       {func(d *disk) *disk { return d }, home, event.LossKey, own, 4, 4},
+		"damaged":                        {func(d *disk) *disk { return tamper(t, d, editing('p', lastKey, drop)) }, home, event.LossDamaged, own, 4, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := c.harm(store.afterKill())
