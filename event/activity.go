@@ -1,5 +1,10 @@
 package event
 
+import (
+	"reflect"
+	"slices"
+)
+
 // The events of this file say what an orchestrator and its processes did. No
 // rule of the state machine reads them: their faults become findings. Their
 // words go into the payload, an [Activity].
@@ -7,6 +12,12 @@ package event
 var activityTypes = []Body{
 	RunnerStarted{}, RunnerStopped{}, CycleStarted{}, CycleFinished{}, StepStarted{}, StepFinished{}, StepSkipped{},
 	Heartbeat{}, Command{}, ReadError{}, Incarnation{}, Process{}, Intent{}, SystemAction{}, ObservationLost{},
+}
+
+// IsActivity reports whether body is of a type of the plain format, or an [ObservationLost].
+func IsActivity(body Body) bool {
+	_, denied := body.(SandboxDenied)
+	return denied || slices.ContainsFunc(activityTypes, func(b Body) bool { return reflect.TypeOf(b) == reflect.TypeOf(body) })
 }
 
 // RunnerStarted records that the payload's Runner began to drive the run.

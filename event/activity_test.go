@@ -47,3 +47,9 @@ func TestActivityIsReadFromAnyJSONObject(t *testing.T) {
 		}
 	}
 }
+
+func TestIsActivity(t *testing.T) {
+	if !IsActivity(Heartbeat{7}) || !IsActivity(SandboxDenied{}) || IsActivity(Dispatch{}) || IsActivity(Custom{"command"}) || IsActivity(nil) {
+		t.Error("it must admit the plain format's types, and no other")
+	}
+}
