@@ -401,3 +401,42 @@ func TestAnErasureIsFinishedAndListedWithoutTheKey(t *testing.T) {
 	check(t, errorOf(l.Rotate(t.Context(), NewKey{Key: secondKey})))
 	wantSound(t, l)
 }
+
+func TestAHoldThatIsBeingRecordedRefusesAnErasure(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	run := start(t, l, "", says("a")...)
+	check(t, l.Close())
+	l = openIn(t, home, on(d))
+	outcome := make(chan error, 1)
+	var once atomic.Bool
+	d.intercept(func(op operation) error {
+		if op.syncsWAL() && !once.Swap(true) {
+			go func() { outcome <- errorOf(l.Erase(t.Context(), Erasure{Run: run, Reason: "r"})) }()
+			time.Sleep(20 * time.Millisecond) // for an erasure that does not wait to get ahead
+		}
+		return op.do()
+	})
+	check(t, l.Hold(t.Context(), run, ""))
+	wantError(t, <-outcome, ErrHeld)
+}
+
+func TestAnErasureThatCannotBeFinishedStopsNoBackup(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	run, markers := victim(t, l, "ann")
+	d.intercept(func(op operation) error {
+		if op.kind == "write" && strings.HasSuffix(op.name, ".sst") {
+			return errDisk
+		}
+		return op.do()
+	})
+	wantError(t, errorOf(l.Erase(t.Context(), Erasure{Run: run, Reason: "r"})), ErrStorage)
+	wantError(t, l.Close(), ErrStorage)
+	var backup bytes.Buffer
+	result, err := Backup(t.Context(), home, &backup, Options{fs: d})
+	check(t, err)
+	wantError(t, result.Fault, ErrStorage)
+	equal(t, "whether it holds an erased payload", bytes.Contains(backup.Bytes(), markers[2]), false)
+	check(t, errorOf(restoreOn(t, vfs.NewMem(), backup.Bytes(), Setup{})))
+}

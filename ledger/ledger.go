@@ -288,7 +288,10 @@ func (l *Ledger) Close() error {
 
 func (l *Ledger) release() (err error) {
 	if l.store != nil {
-		err = l.store.Close()
+		// A reader's only write finishes an erasure. Status has reported its failure, and no read depends on it.
+		if err = l.store.Close(); l.readOnly && errors.Is(err, ErrStorage) {
+			err = nil
+		}
 	}
 	for _, lock := range l.locks {
 		err = errors.Join(err, lock.Close())

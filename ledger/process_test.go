@@ -188,7 +188,10 @@ func TestARealFullDiskIsAnErrorAndLosesNothing(t *testing.T) {
 	l.sequencer.floor.fs = vfs.NewMem()
 	add(t, l, long, says(strings.Repeat("late", 5000))...)
 	l.sequencer.floor = floor
+	ends := [][]byte{[]byte("earlyearly"), []byte("latelate")}
+	wantFound(t, vfs.Default, dir, ends...)
 	erase(t, l, Erasure{Run: long})
+	wantGone(t, vfs.Default, dir, ends...)
 	told.dooms = []doom{{doomed, markers, true}}
 	capsule, _ := capsuleOf(t, l, Selection{All: true})
 	equal(t, "the erased payloads", verified(t, l, capsule, verify.Options{}).Runs[0].Erased, 3)

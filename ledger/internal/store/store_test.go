@@ -240,3 +240,18 @@ func TestAPurgeBesideCommitsLeavesTheTablesBetweenItsEntries(t *testing.T) {
 		t.Fatalf("%d of %d tables were rewritten", len(gone), tables)
 	}
 }
+
+// A table that a compaction replaces after the reopening may still be in a reader's hands.
+func TestOnlyWhatIsUnusedAtAReopeningIsLeftBehind(t *testing.T) {
+	files := vfs.NewMem()
+	s := created(t, files)
+	check(t, errors.Join(grow(s, runEvents), s.db.Flush()))
+	live := tableNumbers(t, s)
+	stray, err := files.Create(folder+"/999999.sst", vfs.WriteCategoryUnspecified)
+	check(t, errors.Join(err, stray.Close()))
+	left, err := s.reopen(false)
+	check(t, err)
+	if !slices.Contains(left, "999999.sst") || slices.Contains(left, fmt.Sprintf("%06d.sst", live[0])) {
+		t.Fatalf("%v are left behind, and table %d is in use", left, live[0])
+	}
+}
