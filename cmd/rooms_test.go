@@ -21,10 +21,13 @@ var rooms = map[string][]string{
 	"engine/gate":     {"event", "merkle", "projections", "verify", "signer", "engine/internal"},
 	"engine/internal": {"event"},
 	"engine":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/internal"},
+	"engine/model":    {"event", "ledger", "engine", "engine/internal"},
+	"engine/review":   {"event", "engine", "engine/model", "engine/internal"},
+	"engine/sandbox":  {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/internal", "engine"},
 	"testvectors":     {"event", "merkle", "projections", "verify", "signer", "engine/gate"},
-	"internal":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "examples"},
-	"examples":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine"},
-	"cmd":             {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "internal"},
+	"internal":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "engine/model", "engine/review", "engine/sandbox", "examples"},
+	"examples":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "engine/model", "engine/review", "engine/sandbox"},
+	"cmd":             {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine", "engine/sandbox", "internal"},
 }
 
 func roomOf(importPath string) (room string) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -66,8 +65,10 @@ func newProposal(tool string, arguments any, options []CallOption) (*proposal, e
 	if err != nil {
 		return nil, fmt.Errorf("the call of %.128q: %w", tool, err)
 	}
-	if c := p.confidence; c != nil && *c >= 0 && *c <= 1 {
-		p.body.Confidence = new(uint64(math.Round(*c * event.FullConfidence)))
+	if p.confidence != nil {
+		if confidence, inRange := millionths(*p.confidence); inRange {
+			p.body.Confidence = &confidence
+		}
 	}
 	return p, nil
 }
@@ -81,6 +82,8 @@ func newProposal(tool string, arguments any, options []CallOption) (*proposal, e
 //
 // Repeating a call that is unfinished goes on with it, and proposes nothing new.
 // While it is unfinished, other reads work and other writes do not.
+//
+// If a review replaces the call with a revision or a fallback, the outcome is that of the replacement.
 func (r *Run) Call(ctx context.Context, tool string, arguments any, options ...CallOption) (observation *Observation, err error) {
 	p, err := newProposal(tool, arguments, options)
 	if err != nil {
@@ -123,6 +126,16 @@ func (r *Run) call(ctx context.Context, p *proposal) (*Observation, error) {
 	if open := openCalls(r.state()); len(open) > 0 && terms.Risk == event.Write {
 		return nil, unfinished(open[0])
 	}
+	id, next, err := r.submit(ctx, p, fingerprintKey)
+	if err != nil {
+		return nil, err
+	}
+	return r.advance(ctx, id, next)
+}
+
+// submit records a proposal with its decision and, if it may run at once, its dispatch.
+func (r *Run) submit(ctx context.Context, p *proposal, fingerprintKey []byte) (uint64, *attempt, error) {
+	terms, _ := r.charter.Tool(p.action.Tool)
 	p.body.Tool, p.body.Fingerprint = terms.Name, p.action.Fingerprint(fingerprintKey)
 	for {
 		// The gate may be slow, so it is asked before the run is locked, and again if a ruling moved the counters.
@@ -138,11 +151,8 @@ func (r *Run) call(ctx context.Context, p *proposal) (*Observation, error) {
 			}
 			return err
 		})
-		if err == nil {
-			return r.advance(ctx, decision.Call, next)
-		}
 		if !errors.Is(err, errCountersMoved) {
-			return nil, err
+			return decision.Call, next, err
 		}
 	}
 }
@@ -164,7 +174,8 @@ func (r *Run) findEarlier(p *proposal) (uint64, error) {
 		}
 	}
 	for _, id := range candidates {
-		recorded, _, err := r.journal.action(id)
+		// A caller repeats what it proposed, and not what a review put in its place.
+		recorded, _, err := r.journal.action(r.journal.calls.origin(id))
 		switch {
 		case err != nil:
 			return 0, err

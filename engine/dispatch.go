@@ -24,7 +24,7 @@ type attempt struct {
 // advance takes a call as far as it can go. next, if set, was already prepared.
 func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observation, error) {
 	var lastFailure error
-	for {
+	for id = r.journal.calls.latest(id); ; {
 		if next == nil {
 			var err error
 			if next, err = r.resume(ctx, id); err != nil {
@@ -35,6 +35,12 @@ func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observati
 		switch {
 		case !open || r.state().Sealed:
 			return r.outcome(id, lastFailure)
+		case next.held == nil && isDeliberated(call):
+			var err error
+			if id, next, err = r.deliberate(ctx, call); err != nil {
+				return nil, err
+			}
+			continue
 		case !next.dispatched:
 			return nil, withCause(cmp.Or(next.held, unfinished(call)), lastFailure)
 		}
@@ -50,6 +56,18 @@ func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observati
 		}
 		next = nil
 	}
+}
+
+func isDeliberated(call projections.Call) bool {
+	return call.Stage == projections.InReview || call.Stage == projections.Revising || call.Stage == projections.FallingBack
+}
+
+// deliberate takes a step towards the end of a review, and returns the call to go on with.
+func (r *Run) deliberate(ctx context.Context, call projections.Call) (uint64, *attempt, error) {
+	if call.Stage != projections.InReview {
+		return r.replace(ctx, call)
+	}
+	return call.ID, nil, r.review(ctx, call.ID)
 }
 
 // withDoubt keeps an error, such as a cancelled context's, from passing for "nothing happened".

@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,6 +38,14 @@ type Config struct {
 	// Gate, if set, decides in place of the policy's rules; budgets and approvers
 	// still come from the policy. No verifier can evaluate its decisions again.
 	Gate gate.Gate
+	// Voters are those that the policy's reviews name.
+	Voters map[string]Voter
+	// Fallbacks, by tool, stand in for calls whose review has too little confidence.
+	Fallbacks map[string]Fallback
+	// Models are the names under which planners and voters record model calls. They enter envelopes for good.
+	Models []string
+	// Answers adds the tool "answer", by which a final answer passes the gate. See [ReadAnswer].
+	Answers bool
 	// Agent is the name to which continuation tokens are bound. The default is "agent".
 	Agent string
 	// GateKey is the Ed25519 key that signs those tokens. The default is a key file in the ledger's folder.
@@ -68,8 +77,16 @@ func Open(dir string, config Config) (*Engine, error) {
 			return nil, err
 		}
 	}
+	if config.Answers {
+		config.Tools = append(slices.Clip(config.Tools), answerTool(config.Policy))
+	}
+	config.Voters, config.Fallbacks = maps.Clone(config.Voters), maps.Clone(config.Fallbacks)
+	config.Models = slices.Compact(slices.Sorted(slices.Values(config.Models)))
 	e := &Engine{config: config, busy: map[uint64]bool{}}
 	if e.tools, err = compileTools(config.Tools, config.Policy); err != nil {
+		return nil, err
+	}
+	if err := e.checkReviewers(); err != nil {
 		return nil, err
 	}
 	if e.ledger, err = ledger.Open(dir, config.Ledger); errors.Is(err, ledger.ErrNoLedger) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -159,15 +160,20 @@ func callOf(body event.Body) uint64 {
 		return body.Call
 	case event.CallAbandoned:
 		return body.Call
+	case event.Tally:
+		return body.Call
 	}
 	return 0
 }
 
 // callIndex finds a run's calls again.
 type callIndex struct {
-	order    []uint64
-	byKey    map[string]uint64
-	finished map[uint64]uint64 // the number of the event that finished each call
+	// order leaves out revisions and fallbacks, to which replacedBy leads. origins leads back.
+	order               []uint64
+	replacedBy, origins map[uint64]uint64
+	userMessages        []uint64
+	byKey               map[string]uint64
+	finished            map[uint64]uint64 // the number of the event that finished each call
 	// conflicted holds the calls whose idempotency key has served another intent. Only a person can settle them.
 	conflicted map[uint64]bool
 	// reconciled is the write that a person last confirmed, until a driver is told so or proposes another.
@@ -175,8 +181,22 @@ type callIndex struct {
 }
 
 func newCallIndex() callIndex {
-	return callIndex{byKey: map[string]uint64{}, finished: map[uint64]uint64{}, conflicted: map[uint64]bool{}}
+	return callIndex{
+		byKey: map[string]uint64{}, finished: map[uint64]uint64{}, conflicted: map[uint64]bool{},
+		replacedBy: map[uint64]uint64{}, origins: map[uint64]uint64{},
+	}
 }
+
+// latest returns the call itself, or the last of those that replaced it.
+func (x *callIndex) latest(call uint64) uint64 {
+	for x.replacedBy[call] != 0 {
+		call = x.replacedBy[call]
+	}
+	return call
+}
+
+// origin returns the call as its caller or planner proposed it.
+func (x *callIndex) origin(call uint64) uint64 { return cmp.Or(x.origins[call], call) }
 
 func (x *callIndex) replay(state *projections.Run, events iter.Seq2[event.Event, error]) error {
 	for e, err := range events {
@@ -197,8 +217,17 @@ func (x *callIndex) note(e indexedEvent) {
 		x.finished[e.finishes] = e.Seq
 	}
 	switch body := e.Body.(type) {
+	case event.Message:
+		if body.Role == event.RoleUser {
+			x.userMessages = append(x.userMessages, e.Seq)
+		}
 	case event.ToolCall:
-		x.order = append(x.order, e.Seq)
+		// An observed run is not held to the rule that a call replaces an earlier one.
+		if body.Replaces == 0 || body.Replaces >= e.Seq {
+			x.order = append(x.order, e.Seq)
+		} else {
+			x.replacedBy[body.Replaces], x.origins[e.Seq] = e.Seq, x.origin(body.Replaces)
+		}
 		var proposed struct{ ID string }
 		if json.Unmarshal(e.Payload.Bytes, &proposed) == nil && proposed.ID != "" {
 			x.byKey[proposed.ID] = e.Seq

@@ -7,6 +7,7 @@ import (
 
 	"github.com/docket-ledger/docket/engine/internal/action"
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger"
 )
 
 // Observation is what a tool returned.
@@ -48,7 +49,7 @@ func (r *Run) outcome(call uint64, failure error) (*Observation, error) {
 	if r.journal.calls.reconciled == call {
 		r.journal.calls.reconciled = 0
 	}
-	turn, err := r.turn(call)
+	turn, err := r.journal.turn(call)
 	if err != nil {
 		return nil, err
 	}
@@ -58,29 +59,62 @@ func (r *Run) outcome(call uint64, failure error) (*Observation, error) {
 	return turn.Observation, turn.Err
 }
 
-func (r *Run) turn(call uint64) (Turn, error) {
-	a, _, err := r.journal.action(call)
+// turn tells of a finished call or, if it was replaced, of its last replacement.
+func (j *journal) turn(call uint64) (Turn, error) {
+	proposed, err := j.ledger.Event(j.id, j.calls.latest(call))
 	if err != nil {
 		return Turn{}, err
 	}
-	last, err := r.journal.ledger.Event(r.ID(), r.journal.calls.finished[call])
+	last, err := j.ledger.Event(j.id, j.calls.finished[proposed.Seq])
 	if err != nil {
 		return Turn{}, err
 	}
-	return turnOf(call, a, last)
+	return turnOf(proposed, last)
 }
 
-// turnOf tells of a call from its action and the event that finished it, the same way live, on resume and in a rerun.
-func turnOf(call uint64, a action.Action, last event.Event) (Turn, error) {
+// History returns the finished calls of a governed run, oldest first, as a [Planner] is given them.
+func History(l *ledger.Ledger, run uint64) ([]Turn, error) {
+	j, err := openJournal(l, run)
+	if err != nil {
+		return nil, err
+	}
+	return j.history()
+}
+
+func (j *journal) history() ([]Turn, error) {
+	var history []Turn
+	for _, call := range j.calls.order {
+		if j.calls.finished[j.calls.latest(call)] == 0 {
+			continue
+		}
+		turn, err := j.turn(call)
+		if err != nil {
+			return nil, err
+		}
+		history = append(history, turn)
+	}
+	return history, nil
+}
+
+// turnOf tells of a call from its proposal and the event that finished it, the same way live, on resume and in a rerun.
+func turnOf(proposed, last event.Event) (Turn, error) {
+	a, err := actionOf(proposed)
+	if err != nil {
+		return Turn{}, err
+	}
+	call := proposed.Seq
 	if state := last.Payload.State; state == event.Withheld || state == event.Erased {
 		return Turn{}, missing(fmt.Sprintf("the outcome of call %d", call), last)
 	}
-	turn := Turn{Tool: a.Tool, Arguments: a.Arguments}
+	proposal, _ := proposed.Body.(event.ToolCall)
+	turn := Turn{Tool: a.Tool, Arguments: a.Arguments, Message: proposal.Message, Replaced: proposal.Replaces != 0}
 	observed := &Observation{Run: last.Run, Call: call, Seq: last.Seq, Tool: a.Tool, Arguments: a.Arguments, Untrusted: last.Payload.Bytes}
 	failed := func(why any) error { return fmt.Errorf("call %d of %s: %w: %s", call, a.Tool, ErrToolFailed, why) }
 	switch body := last.Body.(type) {
 	case event.Decision:
 		turn.Err = &HaltError{Call: call, Rule: body.Rule, Cause: body.Cause, Reason: string(last.Payload.Bytes)}
+	case event.Tally:
+		turn.Err = &HaltError{Call: call, Cause: event.NoApprover, Reason: string(last.Payload.Bytes)}
 	case event.CallAbandoned:
 		if turn.Err = failed(body.Cause); body.Cause == event.BreakerOpen {
 			turn.Err = &HaltError{Call: call, Cause: body.Cause, Reason: "the circuit breaker of " + a.Tool + " is open"}

@@ -28,6 +28,9 @@ type Turn struct {
 	Arguments   json.RawMessage
 	Observation *Observation
 	Err         error
+	// Message is the step's. Replaced says that Tool and Arguments are a review's revision or fallback, and not the step's.
+	Message  uint64
+	Replaced bool
 }
 
 // Step is a planner's proposal. One without a Tool says that the planner has nothing more to propose.
@@ -38,6 +41,8 @@ type Step struct {
 	Confidence float64
 	// Usage counts against the budget, even if Plan also returns an error.
 	Usage Usage
+	// Message is the number of the recorded message that makes the call, if one does.
+	Message uint64
 }
 
 func (s Step) options() []CallOption {
@@ -75,7 +80,7 @@ func (r *Run) Drive(ctx context.Context, planner Planner, goal Goal) error {
 				return err
 			}
 			for _, call := range r.journal.calls.order[len(history):] {
-				turn, err := r.turn(call)
+				turn, err := r.journal.turn(call)
 				if err != nil {
 					return err
 				}
@@ -102,7 +107,7 @@ func (r *Run) finishOpenCalls(ctx context.Context) error {
 	for _, call := range openCalls(r.state()) {
 		// The error may wrap anything that the tool said, so only the state tells whether the call is finished.
 		_, err := r.advance(ctx, call.ID, nil)
-		if _, open := r.state().Calls[call.ID]; open || !goesOn(err) {
+		if _, open := r.state().Calls[r.journal.calls.latest(call.ID)]; open || !goesOn(err) {
 			return err
 		}
 	}
@@ -131,6 +136,7 @@ func (r *Run) step(ctx context.Context, planner Planner, history []Turn, goal Go
 	if err != nil {
 		return true, r.plannerFailed(ctx, err)
 	}
+	p.body.Message = step.Message
 	if _, err := r.call(ctx, p); !goesOn(err) {
 		return true, err
 	}
@@ -143,9 +149,16 @@ func (r *Run) plan(ctx context.Context, planner Planner, history []Turn) (Step, 
 		return Step{}, err
 	}
 	left := r.state().WallTimeLeft(r.journal.ledger.Now()) + time.Millisecond
-	step, failure := bounded(ctx, left, func(ctx context.Context) (Step, error) { return planner.Plan(ctx, slices.Clone(history)) })
+	recording, recorder := r.withRecorder(ctx)
+	step, failure := bounded(recording, left, func(ctx context.Context) (Step, error) { return planner.Plan(ctx, slices.Clone(history)) })
+	recorder.close()
 	if step.Usage != (Usage{}) {
 		if err := r.spend(ctx, step.Usage); err != nil {
+			return Step{}, err
+		}
+	}
+	if r.state().Tokens > r.charter.Budgets.Tokens || errors.Is(failure, errBudgetSpent) {
+		if err := r.endIfSpent(context.WithoutCancel(ctx), event.OverTokens, event.OverWallTime); err != nil {
 			return Step{}, err
 		}
 	}

@@ -31,6 +31,8 @@ type Request struct {
 	// Reason says why a person is needed. It may quote a tool, so treat it as untrusted text.
 	Reason string    `json:"reason"`
 	Since  time.Time `json:"since"`
+	// Review is set if the call went through one. Its reasons are the voters' own text, and untrusted too.
+	Review *Review `json:"review,omitempty"`
 	// IdempotencyKey is what the tool was or will be given, to look the effect up by.
 	IdempotencyKey string `json:"idempotency_key"`
 
@@ -124,7 +126,7 @@ func Requests(l *ledger.Ledger, run uint64) ([]Request, error) {
 	}
 	var requests []Request
 	for _, call := range openCalls(state) {
-		if call.Stage == projections.Doubtful || call.Needed > 0 && call.Stage != projections.Dispatched {
+		if call.Stage == projections.Doubtful || call.Needed > 0 && call.Stage != projections.Dispatched && !isDeliberated(call) {
 			request, err := j.request(call)
 			if errors.Is(err, ErrErased) {
 				return nil, err
@@ -176,6 +178,9 @@ func (j *journal) request(call projections.Call) (Request, error) {
 			}
 		}
 	}
+	if r.Review, err = j.review(call.ID); err != nil {
+		return Request{}, err
+	}
 	return r, j.explain(call, &r)
 }
 
@@ -187,6 +192,9 @@ func (j *journal) explain(call projections.Call, r *Request) error {
 		}
 		if decision, ok := e.Body.(event.Decision); ok && decision.Call == call.ID {
 			r.Reason = string(e.Payload.Bytes)
+		}
+		if tally, ok := e.Body.(event.Tally); ok && tally.Call == call.ID {
+			r.Reason += "; " + string(e.Payload.Bytes)
 		}
 		if e.Hash != call.Request {
 			continue

@@ -9,7 +9,6 @@ import (
 	"iter"
 
 	"github.com/docket-ledger/docket/engine/gate"
-	"github.com/docket-ledger/docket/engine/internal/action"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/projections"
 	"github.com/docket-ledger/docket/verify"
@@ -39,7 +38,11 @@ func Planned(planner Planner, goal Goal) Agent {
 			if !goesOn(err) {
 				return err
 			}
-			history = append(history, Turn{Tool: step.Tool, Arguments: p.action.Arguments, Observation: observation, Err: err})
+			turn := Turn{Tool: step.Tool, Arguments: p.action.Arguments, Message: step.Message, Observation: observation, Err: err}
+			if observation != nil {
+				turn.Tool, turn.Arguments = observation.Tool, observation.Arguments
+			}
+			history = append(history, turn)
 		}
 		return nil
 	}
@@ -145,7 +148,7 @@ func (p *playback) match(proposed *proposal) (Turn, error) {
 	if divergence.Recorded = &recorded.Action; proposed == nil || !recorded.Same(proposed.action) {
 		return Turn{}, divergence
 	}
-	return p.turn(divergence.Call, recorded)
+	return p.turn(p.index.latest(divergence.Call))
 }
 
 // due returns the recorded call that a proposal must equal: an earlier one of its key, or the next.
@@ -162,7 +165,7 @@ func (p *playback) due(proposed *proposal) uint64 {
 	return p.index.order[p.next-1]
 }
 
-func (p *playback) turn(call uint64, a action.Action) (Turn, error) {
+func (p *playback) turn(call uint64) (Turn, error) {
 	seq, finished := p.index.finished[call]
 	last := p.events[seq]
 	// A run's seal comes with the event that causes it, and the caller is told of the seal.
@@ -172,7 +175,7 @@ func (p *playback) turn(call uint64, a action.Action) (Turn, error) {
 	if !finished {
 		return Turn{Err: unfinished(p.state.Calls[call])}, nil
 	}
-	turn, err := turnOf(call, a, last)
+	turn, err := turnOf(p.events[call], last)
 	if turn.Observation != nil && p.state.Governance == nil {
 		turn.Observation.Untrusted = contentOf(turn.Observation.Untrusted)
 	}

@@ -123,7 +123,11 @@ func (s *start) complete(name string) error {
 			return fmt.Errorf("the engine has no tool called %.128q", name)
 		}
 		s.charter.Tools = append(s.charter.Tools, e.tools[name].terms())
+		if e.config.Fallbacks[name] != nil {
+			s.charter.Fallbacks = append(s.charter.Fallbacks, name)
+		}
 	}
+	s.charter.Models, s.charter.Answers = e.config.Models, e.config.Answers && slices.Contains(s.allowed, event.AnswerTool)
 	details, err := action.Marshal(s.terms)
 	if err != nil {
 		return err
@@ -221,7 +225,15 @@ func (r *Run) loadTerms() (err error) {
 			return errors.New("it was started with another gate key")
 		}
 	}
-	return nil
+	for _, tool := range r.charter.Fallbacks {
+		if r.engine.config.Fallbacks[tool] == nil {
+			return fmt.Errorf("it was started with a fallback for %s, and this engine has none", tool)
+		}
+	}
+	if r.charter.Answers && !r.engine.config.Answers {
+		return errors.New("it was started to give an answer, and this engine's configuration does not set Answers")
+	}
+	return checkVoters(r.charter.Reviews, r.engine.config.Voters)
 }
 
 // termsOf reads a run's terms and policy from its opening. known saves parsing the policy if it is the same.

@@ -30,6 +30,7 @@ const (
 	InvalidResult Cause = "invalid_result"
 	KeyConflict   Cause = "key_conflict"
 	OutOfAttempts Cause = "out_of_attempts"
+	FallbackError Cause = "fallback_error"
 )
 
 // Why else a run ends.
@@ -60,7 +61,7 @@ func (c Cause) IsBudget() bool {
 func (c Cause) valid() bool {
 	return c.IsBudget() || oneOf(c,
 		NotAllowed, OutOfScope, BadArguments, GateError, NoApprover, BreakerOpen,
-		Crash, LostReply, InvalidResult, KeyConflict, OutOfAttempts,
+		Crash, LostReply, InvalidResult, KeyConflict, OutOfAttempts, FallbackError,
 		EffectReceipt, GoalObserved, NoEvidence, PlannerError, CallerDecision, PersonDecision,
 		Forged, Stale, Expired, NotApprover, OwnRequest, Repeated)
 }

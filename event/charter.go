@@ -31,6 +31,13 @@ type Charter struct {
 	Tools []Tool `cbor:"8,keyasint,omitempty" json:"tools,omitempty"`
 	// Rules are the names that decisions may cite.
 	Rules []string `cbor:"9,keyasint,omitempty" json:"rules,omitempty"`
+	// Reviews are those that decisions may demand, and Models the names that model calls may bear. Both are sorted.
+	Reviews []Review `cbor:"10,keyasint,omitempty" json:"reviews,omitempty"`
+	Models  []string `cbor:"11,keyasint,omitempty" json:"models,omitempty"`
+	// Fallbacks are the tools, sorted, for which another call is proposed if a review has too little confidence.
+	Fallbacks []string `cbor:"12,keyasint,omitempty" json:"fallbacks,omitempty"`
+	// Answers says that the tool called [AnswerTool] gives the run's final answer.
+	Answers bool `cbor:"13,keyasint,omitempty" json:"answers,omitempty"`
 }
 
 func (c *Charter) valid() bool {
@@ -44,8 +51,39 @@ func (c *Charter) valid() bool {
 			return false
 		}
 	}
+	for i, review := range c.Reviews {
+		if !review.valid() || i > 0 && c.Reviews[i-1].Name >= review.Name {
+			return false
+		}
+	}
 	return len(c.GateKey) == ed25519.PublicKeySize && (len(c.Requester) == 0 || c.Requester.valid()) &&
-		c.Budgets.valid() && all(c.Rules, IsIdentifier)
+		c.Budgets.valid() && all(c.Rules, IsIdentifier) && risingNames(c.Models) &&
+		risingNames(c.Fallbacks) && all(c.Fallbacks, c.allows) && (!c.Answers || c.allows(AnswerTool))
+}
+
+func risingNames(names []string) bool {
+	for i, name := range names {
+		if !IsIdentifier(name) || i > 0 && names[i-1] >= name {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Charter) allows(tool string) bool {
+	_, allowed := c.Tool(tool)
+	return allowed
+}
+
+// IsAnswer reports whether a call of that tool is the run's final answer.
+func (c *Charter) IsAnswer(tool string) bool { return c.Answers && tool == AnswerTool }
+
+// Review returns the terms of the review of that name, if the charter has one.
+func (c *Charter) Review(name string) (Review, bool) {
+	if i := slices.IndexFunc(c.Reviews, func(r Review) bool { return r.Name == name }); i >= 0 {
+		return c.Reviews[i], true
+	}
+	return Review{}, false
 }
 
 // Tool returns the terms of the tool of that name, if it is on the allow-list.

@@ -35,13 +35,16 @@ type Decision struct {
 	Approvals uint64 `cbor:"4,keyasint,omitempty" json:"approvals,omitempty"`
 	// Cause is set for a halt that is not the gate's own answer.
 	Cause Cause `cbor:"5,keyasint,omitempty" json:"cause,omitempty"`
+	// Review is the charter's review that must come before the approvals and the dispatch.
+	Review string `cbor:"6,keyasint,omitempty" json:"review,omitempty"`
 }
 
 // Type implements [Body].
 func (Decision) Type() string { return "decision" }
 func (b Decision) valid() bool {
 	return inRange(b.Call, b.Approvals) && oneOf(b.Outcome, Allow, Halt, Escalate) && optionalIdentifier(b.Rule) &&
-		(b.Outcome == Escalate) == (b.Approvals > 0) && (b.Cause == "" || b.Outcome == Halt && b.Cause.valid())
+		(b.Outcome == Escalate) == (b.Approvals > 0) && (b.Cause == "" || b.Outcome == Halt && b.Cause.valid()) &&
+		(b.Review == "" || b.Outcome != Halt && IsIdentifier(b.Review))
 }
 
 // RulingRefused records a ruling that did not count. Its payload is the ruling as it was handed in.

@@ -83,15 +83,16 @@ func (b Message) valid() bool { return oneOf(b.Role, RoleSystem, RoleUser, RoleA
 
 // ModelCall records what one call of a model cost.
 type ModelCall struct {
-	Model        string `cbor:"1,keyasint,omitempty" json:"model,omitempty"`
-	InputTokens  uint64 `cbor:"2,keyasint,omitempty" json:"input_tokens"`
-	OutputTokens uint64 `cbor:"3,keyasint,omitempty" json:"output_tokens"`
+	Model        string     `cbor:"1,keyasint,omitempty" json:"model,omitempty"`
+	InputTokens  uint64     `cbor:"2,keyasint,omitempty" json:"input_tokens"`
+	OutputTokens uint64     `cbor:"3,keyasint,omitempty" json:"output_tokens"`
+	Fault        ModelFault `cbor:"4,keyasint,omitempty" json:"fault,omitempty"`
 }
 
 // Type implements [Body].
 func (ModelCall) Type() string { return "model_call" }
 func (b ModelCall) valid() bool {
-	return optionalIdentifier(b.Model) && inRange(b.InputTokens, b.OutputTokens)
+	return optionalIdentifier(b.Model) && inRange(b.InputTokens, b.OutputTokens) && (b.Fault == "" || b.Fault.valid())
 }
 
 // FullConfidence is the confidence of a planner that is sure.
@@ -108,12 +109,14 @@ type ToolCall struct {
 	Fingerprint Hash `cbor:"3,keyasint,omitzero" json:"fingerprint,omitzero"`
 	// Confidence is the planner's, from 0 to FullConfidence, if it gave one.
 	Confidence *uint64 `cbor:"4,keyasint,omitempty" json:"confidence,omitempty"`
+	// Replaces is the call whose revision or fallback this is, or 0.
+	Replaces uint64 `cbor:"5,keyasint,omitempty" json:"replaces,omitempty"`
 }
 
 // Type implements [Body].
 func (ToolCall) Type() string { return "tool_call" }
 func (b ToolCall) valid() bool {
-	return optionalIdentifier(b.Tool) && inRange(b.Message) && (b.Confidence == nil || *b.Confidence <= FullConfidence)
+	return optionalIdentifier(b.Tool) && inRange(b.Message, b.Replaces) && (b.Confidence == nil || *b.Confidence <= FullConfidence)
 }
 
 // Status is how a call of a tool went.

@@ -6,7 +6,7 @@ import (
 	"github.com/docket-ledger/docket/event"
 )
 
-// Breaker is the state of one tool's circuit breaker in one run.
+// Breaker is the state of one tool's or model's circuit breaker in one run.
 type Breaker struct {
 	Circuit  event.Circuit `json:"circuit"`
 	Failures uint64        `json:"failures"`
@@ -16,8 +16,10 @@ type Breaker struct {
 	Next  event.Circuit `json:"next,omitempty"`
 }
 
-func (g *Governance) breaker(tool string) Breaker {
-	if breaker, ok := g.Breakers[tool]; ok {
+func (g *Governance) breaker(tool string) Breaker { return breakerOf(g.Breakers, tool) }
+
+func breakerOf(breakers map[string]Breaker, name string) Breaker {
+	if breaker, ok := breakers[name]; ok {
 		return breaker
 	}
 	return Breaker{Circuit: event.CircuitClosed}
@@ -25,15 +27,18 @@ func (g *Governance) breaker(tool string) Breaker {
 
 // BreakerDue returns the position to which the tool's breaker must move at that time, or "" if it stays.
 func (r *Run) BreakerDue(tool string, at time.Time) event.Circuit {
-	limits, breaker := r.Governance.Charter.Budgets, r.Governance.breaker(tool)
-	cooled := at.UnixMicro() - breaker.Since.UnixMicro()
+	return r.Governance.breaker(tool).due(r.Governance.Charter.Budgets, at)
+}
+
+func (b Breaker) due(limits event.Budgets, at time.Time) event.Circuit {
+	cooled := at.UnixMicro() - b.Since.UnixMicro()
 	switch {
-	case breaker.Circuit == event.CircuitClosed && breaker.Failures >= limits.BreakerFailures:
+	case b.Circuit == event.CircuitClosed && b.Failures >= limits.BreakerFailures:
 		return event.CircuitOpen
-	case breaker.Circuit == event.CircuitOpen && cooled >= 0 && uint64(cooled) >= limits.BreakerMicros:
+	case b.Circuit == event.CircuitOpen && cooled >= 0 && uint64(cooled) >= limits.BreakerMicros:
 		return event.CircuitHalfOpen
 	}
-	return breaker.Next
+	return b.Next
 }
 
 // BreakerAdmits reports whether the tool's breaker, as last recorded, lets a dispatch through.
@@ -61,16 +66,20 @@ func (g *Governance) noteDispatch(call Call) {
 // noteOutcome counts an attempt towards the run's failures and its tool's breaker.
 func (r *Run) noteOutcome(call Call, succeeded bool) {
 	r.countOutcome(succeeded)
-	g := r.Governance
-	breaker, next := g.breaker(call.Tool), event.CircuitClosed
+	breaker := r.Governance.breaker(call.Tool)
+	r.Governance.Breakers[call.Tool] = breaker.after(succeeded, breaker.Probe == call.ID)
+}
+
+func (b Breaker) after(succeeded, probed bool) Breaker {
+	next := event.CircuitClosed
 	if succeeded {
-		breaker.Failures = 0
+		b.Failures = 0
 	} else {
-		breaker.Failures++
+		b.Failures++
 		next = event.CircuitOpen
 	}
-	if breaker.Probe == call.ID {
-		breaker.Next = next
+	if probed {
+		b.Next = next
 	}
-	g.Breakers[call.Tool] = breaker
+	return b
 }

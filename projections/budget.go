@@ -66,7 +66,7 @@ func (r *Run) Counters(call uint64) Counters {
 	// Calls that are granted count as made, so that deciding many before dispatching any gains nothing.
 	c.ToolCalls = r.Governance.Dispatches
 	for _, other := range r.Calls {
-		if other.ID != call && other.Stage != Proposed && other.Attempts == 0 {
+		if other.ID != call && other.Attempts == 0 && !slices.Contains([]Stage{Proposed, Revising, FallingBack}, other.Stage) {
 			c.ToolCalls++
 		}
 	}
@@ -94,12 +94,12 @@ func (r *Run) addWallTime(at time.Time, waited bool) uint64 {
 	return r.Governance.WallMicros + uint64(passed)
 }
 
-// waitsForPerson holds from the request until a driver takes up the answer, while no tool is at work.
+// waitsForPerson holds from the request until a driver takes up the answer, while no tool or voter is at work.
 func (r *Run) waitsForPerson() bool {
 	waits := r.Governance.Reconciled
 	for _, call := range r.Calls {
 		switch call.Stage {
-		case Dispatched:
+		case Dispatched, InReview:
 			return false
 		case AwaitingApproval, Doubtful:
 			waits = true

@@ -122,7 +122,7 @@ func (r *Run) doubt(e event.Event, body event.Doubt) error {
 }
 
 func (r *Run) abandon(e event.Event, body event.CallAbandoned) error {
-	call, err := r.callAt(body.Call, "giving up", Proposed, AwaitingApproval, Ready)
+	call, err := r.callAt(body.Call, "giving up", Proposed, InReview, Revising, FallingBack, AwaitingApproval, Ready)
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,11 @@ type Governance struct {
 	// Recent holds the fingerprints in the loop window, oldest first.
 	Recent []event.Hash `json:"recent,omitempty"`
 	// Overrun is the budget that a proposal went past: steps, or the loop window.
-	Overrun  event.Cause        `json:"overrun,omitempty"`
-	Breakers map[string]Breaker `json:"breakers,omitempty"`
+	Overrun       event.Cause        `json:"overrun,omitempty"`
+	Breakers      map[string]Breaker `json:"breakers,omitempty"`
+	ModelBreakers map[string]Breaker `json:"model_breakers,omitempty"`
+	// Context is the hash of the latest context's envelope.
+	Context event.Hash `json:"context,omitzero"`
 
 	// LastEffect and LastSuccess are the events on which the run could complete:
 	// the latest receipt of a write, and the latest success of any tool.
@@ -41,14 +44,14 @@ type Governance struct {
 func newGovernance(e event.Event, opening event.RunOpened) *Governance {
 	return &Governance{
 		Ref:     event.RunRef{Ledger: opening.Ledger, Run: e.Run, Opening: e.Hash},
-		Charter: opening.Charter, Scope: e.Payload.Commitment, Breakers: map[string]Breaker{},
+		Charter: opening.Charter, Scope: e.Payload.Commitment, Breakers: map[string]Breaker{}, ModelBreakers: map[string]Breaker{},
 	}
 }
 
 // clone shares slices, which are replaced and never changed in place.
 func (g *Governance) clone() *Governance {
 	clone := *g
-	clone.Breakers = maps.Clone(g.Breakers)
+	clone.Breakers, clone.ModelBreakers = maps.Clone(g.Breakers), maps.Clone(g.ModelBreakers)
 	return &clone
 }
 
@@ -64,9 +67,19 @@ func (r *Run) govern(e event.Event) error {
 	case event.ToolCall:
 		err = r.propose(e, body)
 	case event.ModelCall:
-		if body.Model != "" {
-			err = violation("the envelope names the model %s, which the run does not declare", body.Model)
-		}
+		err = r.callModel(body)
+	case event.ModelBreaker:
+		err = r.moveModelBreaker(e, body)
+	case event.Context:
+		err = r.carry(e, body)
+	case event.Poll:
+		err = r.poll(e, body)
+	case event.Argument:
+		err = r.argue(e, body)
+	case event.Vote:
+		err = r.vote(e, body)
+	case event.Tally:
+		err = r.tally(e, body)
 	case event.Decision:
 		err = r.decide(e, body)
 	case event.Ruling:
@@ -114,6 +127,9 @@ func (r *Run) callAt(id uint64, doing string, stages ...Stage) (Call, error) {
 
 var stageInWords = map[Stage]string{
 	Proposed:         "has no decision",
+	InReview:         "has not passed its review",
+	Revising:         "was revised",
+	FallingBack:      "gave way to its fallback",
 	AwaitingApproval: "lacks its approvals",
 	Ready:            "is decided and not under way",
 	Dispatched:       "is under way",
@@ -128,10 +144,21 @@ func (r *Run) propose(e event.Event, body event.ToolCall) error {
 		return violation("the envelope names the tool %s, which the run does not declare", body.Tool)
 	case e.Payload.State == event.Absent || body.Fingerprint == event.Hash{}:
 		return violation("a proposal needs a payload and a fingerprint")
-	case len(r.Calls) >= MaxOpenCalls:
+	case len(r.Calls) >= MaxOpenCalls && body.Replaces == 0:
 		return violation("the limit of open calls is %d", MaxOpenCalls)
 	}
-	r.Calls[e.Seq] = Call{ID: e.Seq, Tool: body.Tool, Stage: Proposed, Proposal: e.Hash, Action: e.Payload.Commitment}
+	call := Call{ID: e.Seq, Tool: body.Tool, Stage: Proposed, Proposal: e.Hash, Action: e.Payload.Commitment}
+	if body.Confidence != nil {
+		call.Confidence = *body.Confidence
+	}
+	if body.Replaces != 0 {
+		var err error
+		if call, err = r.inherit(call, body.Replaces); err != nil {
+			return err
+		}
+		delete(r.Calls, body.Replaces)
+	}
+	r.Calls[e.Seq] = call
 	window := g.Charter.Budgets.LoopWindow
 	if window > 0 {
 		g.Recent = slices.Concat(g.Recent[uint64(len(g.Recent))/window:], []event.Hash{body.Fingerprint})
@@ -167,9 +194,15 @@ func (r *Run) decide(e event.Event, body event.Decision) error {
 	if body.Approvals > g.Charter.EligibleApprovers() {
 		return because(event.NoApprover, "the decision demands %d approvals, and %d people can give one", body.Approvals, g.Charter.EligibleApprovers())
 	}
-	call.Stage = Ready
-	if body.Outcome == event.Escalate {
+	switch _, declared := g.Charter.Review(body.Review); {
+	case body.Review != "" && !declared:
+		return violation("the decision demands the review %s, which the run does not declare", body.Review)
+	case body.Review != "":
+		call.Stage, call.Needed, call.Review.Name = InReview, body.Approvals, body.Review
+	case body.Outcome == event.Escalate:
 		call.Stage, call.Needed, call.Request = AwaitingApproval, body.Approvals, e.Hash
+	default:
+		call.Stage = Ready
 	}
 	r.Calls[call.ID] = call
 	return nil

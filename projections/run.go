@@ -57,6 +57,9 @@ type Stage string
 // The stages of an open call. In an observed run, every one is Proposed.
 const (
 	Proposed         Stage = "proposed"
+	InReview         Stage = "in_review"
+	Revising         Stage = "revising"     // a debate has revised it, and the revision is still to be proposed
+	FallingBack      Stage = "falling_back" // its fallback is still to be proposed
 	AwaitingApproval Stage = "awaiting_approval"
 	Ready            Stage = "ready"
 	Dispatched       Stage = "dispatched"
@@ -74,12 +77,18 @@ type Call struct {
 	Action   event.Hash `json:"action,omitzero"`
 	// Request is the hash of the envelope that last asked for a person.
 	Request event.Hash `json:"request,omitzero"`
-	// Needed is how many Approvals the decision demands.
+	// Needed is how many Approvals the decision or its review demands.
 	Needed    uint64     `json:"needed,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`
 	Attempts  uint64     `json:"attempts,omitempty"`
 	// Doubted says that some attempt may have had the effect, whatever later ones report.
 	Doubted bool `json:"doubted,omitempty"`
+
+	// Confidence is the planner's, and 0 if it gave none.
+	Confidence uint64 `json:"confidence,omitempty"`
+	Review     Review `json:"review,omitzero"`
+	// FellBack says that the call stands in for another, and so has no fallback of its own.
+	FellBack bool `json:"fell_back,omitempty"`
 }
 
 // Violation is the refusal of an event that a governed run's rules do not allow.

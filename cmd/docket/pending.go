@@ -13,6 +13,7 @@ import (
 
 	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/timeline"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
 )
@@ -58,6 +59,11 @@ func describeRequest(r engine.Request) string {
 		row("scope", name+" = "+string(r.Scope[name]))
 	}
 	row("why", r.Reason)
+	if r.Review != nil {
+		for _, vote := range r.Review.Votes {
+			row("vote", fmt.Sprintf("%s: %.300s", timeline.Vote(vote.Vote), vote.Reason))
+		}
+	}
 	row("since", r.Since.Format(time.DateTime)+" UTC")
 	if len(r.ApprovedBy) > 0 {
 		row("approved", strings.Join(r.ApprovedBy, ", "))

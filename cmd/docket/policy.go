@@ -47,6 +47,7 @@ type reconsideredRow struct {
 	Outcome event.Outcome `json:"outcome"`
 	Rule    string        `json:"rule"`
 	Reason  string        `json:"reason"`
+	Review  string        `json:"review,omitempty"`
 }
 
 func (a *app) reconsider(policy *gate.Policy, events iter.Seq2[event.Event, error], counts tally) error {
@@ -54,9 +55,12 @@ func (a *app) reconsider(policy *gate.Policy, events iter.Seq2[event.Event, erro
 		if err != nil {
 			return err
 		}
-		row := reconsideredRow{call.Run, call.Seq, call.Tool, cmp.Or(call.Outcome, notEvaluated), call.Rule, call.Reason}
+		row := reconsideredRow{call.Run, call.Seq, call.Tool, cmp.Or(call.Outcome, notEvaluated), call.Rule, call.Reason, call.Review}
 		counts[row.Outcome]++
 		why := row.Rule
+		if row.Review != "" {
+			why += ", after the review " + row.Review
+		}
 		if call.Failed {
 			why = row.Reason
 		}

@@ -56,4 +56,6 @@ type Decision struct {
 	Reason string
 	// Approvals is how many people an escalation needs: one at least.
 	Approvals uint64
+	// Review names one of the policy's reviews, which the call must then go through first.
+	Review string
 }

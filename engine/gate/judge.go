@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 
 	"github.com/docket-ledger/docket/engine/internal/action"
@@ -57,7 +58,7 @@ func (j *judge) Begin(opening event.Event) (verify.RunJudge, error) {
 		// A later version may have more keys.
 		return nil, fmt.Errorf("the policy (%w) %w", err, event.ErrUnsupported)
 	}
-	return &runJudge{policy: policy, terms: terms, undecided: map[uint64]proposal{}}, policy.Check(body.Charter)
+	return &runJudge{policy: policy, terms: terms, undecided: map[uint64]proposal{}, answers: map[uint64]answer{}}, policy.Check(body.Charter)
 }
 
 // runJudge has no policy if the opening withholds it.
@@ -66,7 +67,9 @@ type runJudge struct {
 	terms     action.Terms
 	key       []byte
 	undecided map[uint64]proposal
-	partial   bool
+	// answers holds the open calls that are answers and are disclosed.
+	answers map[uint64]answer
+	partial bool
 }
 
 type proposal struct {
@@ -80,11 +83,16 @@ func (j *runJudge) Judge(e event.Event, state *projections.Run) error {
 	if j.policy == nil {
 		return nil
 	}
+	defer maps.DeleteFunc(j.answers, func(call uint64, _ answer) bool { return state.Calls[call].Stage == "" })
 	switch body := e.Body.(type) {
 	case event.FingerprintKey:
 		j.key = e.Payload.Bytes
 	case event.ToolCall:
 		return j.proposal(e, body, state.Governance.Charter)
+	case event.Argument:
+		return j.argument(e, body)
+	case event.ToolResult:
+		return j.result(e, body)
 	case event.CallAbandoned:
 		delete(j.undecided, body.Call)
 	case event.Decision:
@@ -115,7 +123,7 @@ func (j *runJudge) proposal(e event.Event, call event.ToolCall, charter *event.C
 		return errors.New("the call's fingerprint is not that of its action, which would hide a loop")
 	}
 	j.undecided[e.Seq] = proposal{call, a}
-	return nil
+	return j.answer(e.Seq, call, a, charter)
 }
 
 func (j *runJudge) decision(p proposal, got event.Decision, state *projections.Run) error {
@@ -148,6 +156,9 @@ func inWords(d event.Decision) string {
 	}
 	if d.Rule != "" {
 		text += " by rule " + d.Rule
+	}
+	if d.Review != "" {
+		text += " after the review " + d.Review
 	}
 	if d.Cause != "" {
 		text += " for " + string(d.Cause)

@@ -65,15 +65,20 @@ func Parse(source []byte) (*Policy, error) {
 		return nil, root.errorf("expected a policy, with keys such as default and rules")
 	}
 	p := &Policy{text: text, budgets: defaultBudgets, tools: map[string]event.Tool{}}
+	var demands []node
 	hasRules := false
 	err = root.read(fields{
-		"default":   outcome(&p.otherwise),
-		"rules":     func(n node) error { hasRules = true; return each(p.readRule)(n) },
+		"default": outcome(&p.otherwise),
+		"rules": func(n node) error {
+			hasRules = true
+			return each(func(n node) error { return p.readRule(n, &demands) })(n)
+		},
+		"reviews":   func(n node) error { return n.entries(p.readReview) },
 		"budgets":   p.readBudgets,
 		"approvers": each(p.readApprover),
 		"tools":     func(n node) error { return n.entries(p.readTool) },
 	})
-	if err != nil {
+	if err := cmp.Or(err, p.checkDemands(demands)); err != nil {
 		return nil, err
 	}
 	if p.otherwise == "" && !hasRules {
@@ -95,13 +100,18 @@ func outcome(into *event.Outcome) func(node) error {
 	return choice(into, event.Allow, event.Halt, event.Escalate)
 }
 
-func (p *Policy) readRule(n node) error {
+// readRule adds the place of a review's name to demands, because the reviews may come later in the file.
+func (p *Policy) readRule(n node, demands *[]node) error {
 	var r rule
 	var condition string
 	d := &r.decision
 	err := n.read(fields{
 		"name": text(&d.Rule), "then": outcome(&d.Outcome), "reason": text(&d.Reason),
 		"approvals": number(&d.Approvals, 1, event.MaxInteger),
+		"review": func(n node) error {
+			*demands = append(*demands, n)
+			return text(&d.Review)(n)
+		},
 		"when": func(n node) (err error) {
 			if err := p.readCondition(n, &condition); err != nil {
 				return err
@@ -121,6 +131,8 @@ func (p *Policy) readRule(n node) error {
 		return n.errorf("the rule name %q is taken", d.Rule)
 	case d.Approvals > 0 && d.Outcome != event.Escalate:
 		return n.errorf("approvals goes with \"then: escalate\"; this rule would %s without any", d.Outcome)
+	case d.Review != "" && d.Outcome == event.Halt:
+		return n.errorf("review goes with \"then: allow\" or \"then: escalate\"; no review overrides a halt")
 	case len(p.rules) == maxRules:
 		return n.errorf("past the limit of %d rules", maxRules)
 	}

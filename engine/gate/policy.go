@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	_ "time/tzdata" // so that a condition on a named time zone works on a machine that has none
@@ -28,6 +29,7 @@ type Policy struct {
 	budgets   event.Budgets
 	approvers []Approver
 	tools     map[string]event.Tool
+	reviews   []event.Review // sorted by name
 }
 
 // Approver is a person whose signed rulings count.
@@ -147,7 +149,15 @@ func (p *Policy) Warnings() (warnings []string) {
 	}
 	for _, d := range decisions {
 		if needed := max(d.Approvals, 1); d.Outcome == event.Escalate && needed > uint64(len(p.approvers)) {
-			warnings = append(warnings, fmt.Sprintf("the rule %s escalates to %d, and the policy has %d approvers, so it refuses every call", d.Rule, needed, len(p.approvers)))
+			warnings = append(warnings, fmt.Sprintf("the rule %s escalates to %d, and the policy has %s, so it refuses every call", d.Rule, needed, p.approversInWords()))
+		}
+	}
+	for _, review := range p.reviews {
+		if !slices.ContainsFunc(decisions, func(d Decision) bool { return d.Review == review.Name }) {
+			warnings = append(warnings, fmt.Sprintf("no rule demands the review %s", review.Name))
+		} else if review.Approvals > uint64(len(p.approvers)) {
+			warnings = append(warnings, fmt.Sprintf("the review %s escalates to %d, and the policy has %s, so it refuses what it would ask a person about",
+				review.Name, review.Approvals, p.approversInWords()))
 		}
 	}
 	if len(p.tools) == 0 && slices.ContainsFunc(p.rules, func(r rule) bool { return r.when.readsContract }) {
@@ -155,6 +165,8 @@ func (p *Policy) Warnings() (warnings []string) {
 	}
 	return warnings
 }
+
+func (p *Policy) approversInWords() string { return action.Approvers(uint64(len(p.approvers))) }
 
 // Tool returns the risk and capabilities that the policy gives a tool. One that it does not declare is a write.
 func (p *Policy) Tool(name string) (tool event.Tool, declared bool) {
@@ -176,6 +188,10 @@ func (p *Policy) Charter() event.Charter {
 		}
 	}
 	charter.Rules = append(charter.Rules, defaultRule)
+	for _, review := range p.reviews {
+		review.Voters = slices.Clone(review.Voters)
+		charter.Reviews = append(charter.Reviews, review)
+	}
 	return charter
 }
 
@@ -192,6 +208,8 @@ func (p *Policy) Check(charter *event.Charter) error {
 		return errors.New("the run's approvers are not those of its policy")
 	case !slices.Equal(charter.Rules, want.Rules):
 		return errors.New("the run's rule names are not those of its policy")
+	case !reflect.DeepEqual(charter.Reviews, want.Reviews):
+		return errors.New("the run's reviews are not those of its policy")
 	}
 	for _, tool := range charter.Tools {
 		if declared, ok := p.tools[tool.Name]; ok && (declared.Risk != tool.Risk || !slices.Equal(declared.Capabilities, tool.Capabilities)) {

@@ -30,9 +30,20 @@ func parseYAML(text string) (node, error) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return node{}, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return node{}, withLine(strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	return resolve(document.Content[0]), checkExpansion(document.Content[0])
+}
+
+// withLine makes up for the library, which names every line of a syntax error but the first.
+func withLine(message string) error {
+	// The last two come without a line wherever they are.
+	for _, prefix := range []string{"line ", "unknown anchor", "control characters"} {
+		if strings.HasPrefix(message, prefix) {
+			return errors.New(message)
+		}
+	}
+	return errors.New("line 1: " + message)
 }
 
 // checkExpansion bounds what a document comes to once its aliases are followed.

@@ -49,9 +49,11 @@ func describe(e event.Event) entry {
 	case event.Message:
 		return describeMessage(e, body)
 	case event.ModelCall:
-		usage := fmt.Sprintf("%s in, %s out", output.Count(body.InputTokens, "token"), output.Number(body.OutputTokens))
-		return data("model", body.Model, usage, payloadText(e))
+		return describeModelCall(e, body)
 	case event.ToolCall:
+		if body.Replaces != 0 {
+			return entry{"call", fmt.Sprintf("in place of call %d: %s", body.Replaces, describeCall(e, body)), speechLines}
+		}
 		return entry{"call", describeCall(e, body), speechLines}
 	case event.ToolResult:
 		return describeResult(e, body)
@@ -109,7 +111,7 @@ func describeGoverned(e event.Event) entry {
 	case event.Doubt:
 		return data("in doubt", call(body.Call), words(body.Cause), payloadText(e))
 	case event.CallAbandoned:
-		return data("given up", call(body.Call), words(body.Cause))
+		return data("given up", call(body.Call), words(body.Cause), payloadText(e))
 	case event.Breaker:
 		return data("breaker", body.Tool, words(body.To))
 	}
@@ -153,8 +155,15 @@ func describeSeal(body event.RunSealed) string {
 
 func describeDecision(body event.Decision) string {
 	text := fmt.Sprintf("call %d", body.Call)
+	var needs []string
+	if body.Review != "" {
+		needs = append(needs, "the review "+body.Review)
+	}
 	if body.Approvals > 0 {
-		text += " needs " + output.Count(body.Approvals, "approval")
+		needs = append(needs, output.Count(body.Approvals, "approval"))
+	}
+	if len(needs) > 0 {
+		text += " needs " + strings.Join(needs, " and ")
 	}
 	return text
 }

@@ -99,3 +99,9 @@ func Marshal(value any) ([]byte, error) {
 	err := encoder.Encode(value)
 	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
 }
+
+// Text returns the text of an answer, which is its only argument.
+func (a Action) Text() (text string, isAnswer bool) {
+	text, isAnswer = a.Parsed["text"].(string)
+	return text, isAnswer && len(a.Parsed) == 1
+}

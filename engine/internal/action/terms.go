@@ -52,6 +52,9 @@ func (t Terms) Screen(a Action, charter *event.Charter) (event.Cause, string) {
 	case a.Fault != nil:
 		return event.BadArguments, a.Fault.Error()
 	}
+	if _, isAnswer := a.Text(); charter.IsAnswer(a.Tool) && !isAnswer {
+		return event.BadArguments, `an answer has one argument, "text", which is a string`
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.Scope)) {
 		if !t.within(a, name, tool.Risk) {
 			return event.OutOfScope, fmt.Sprintf("the run is bound to %s = %s", name, t.Scope[name])
@@ -77,6 +80,7 @@ type Answer struct {
 	Rule      string
 	Reason    string
 	Approvals uint64
+	Review    string
 }
 
 // Decision returns the event that records a gate's answer or failure, and its reason in words.
@@ -89,17 +93,31 @@ func Decision(answer Answer, failure error, charter *event.Charter) (event.Decis
 	if answer.Rule != "" {
 		reason = fmt.Sprintf("rule %s: %s", answer.Rule, reason)
 	}
+	if _, declared := charter.Review(answer.Review); failure == nil && answer.Review != "" && !declared {
+		failure = fmt.Errorf("it demands the review %.128q, which the policy does not have", answer.Review)
+	}
 	switch {
 	case failure != nil:
 		d.Outcome, d.Cause, reason = event.Halt, event.GateError, "the gate failed: "+failure.Error()
 	case d.Outcome == event.Escalate && needed > charter.EligibleApprovers():
 		d.Outcome, d.Cause = event.Halt, event.NoApprover
-		reason += fmt.Sprintf("; that needs %d approvers and the run has %d: make a key with \"docket keygen FILE\", "+
-			"and add a name and the line in FILE.pub under \"approvers:\" in the policy", needed, charter.EligibleApprovers())
+		reason += fmt.Sprintf("; that needs %s and the run has %d: make a key with \"docket keygen FILE\", "+
+			"and add a name and the line in FILE.pub under \"approvers:\" in the policy", Approvers(needed), charter.EligibleApprovers())
 	case d.Outcome == event.Escalate:
 		d.Approvals = needed
 	case d.Outcome != event.Allow && d.Outcome != event.Halt:
 		d.Outcome, d.Cause, reason = event.Halt, event.GateError, fmt.Sprintf("the gate answered %.40q, which is no outcome", answer.Outcome)
 	}
+	if d.Outcome != event.Halt {
+		d.Review = answer.Review
+	}
 	return d, reason
+}
+
+// Approvers returns a number of approvers in words.
+func Approvers(n uint64) string {
+	if n == 1 {
+		return "1 approver"
+	}
+	return fmt.Sprintf("%d approvers", n)
 }
