@@ -7,56 +7,9 @@ package rawjson
 
 import (
 	"bytes"
-	"io"
 	"iter"
+	"slices"
 )
-
-// Source is a text that is read where needed. After a failed read it looks cut short, and Err says why.
-type Source struct {
-	r    io.ReaderAt
-	size int64
-	err  error
-
-	// The last place asked for, since the next is mostly a little further on.
-	placed, line, lineStart int64
-}
-
-// NewSource returns the first size bytes of r as a source.
-func NewSource(r io.ReaderAt, size int64) *Source { return &Source{r: r, size: size} }
-
-// Err returns the first error of reading the source.
-func (s *Source) Err() error { return s.err }
-
-func (s *Source) read(start, end int64) []byte {
-	if s.err != nil {
-		return nil
-	}
-	data := make([]byte, end-start)
-	if n, err := s.r.ReadAt(data, start); n < len(data) {
-		s.err = err
-		return nil
-	}
-	return data
-}
-
-// Whole returns the whole text, which need not be JSON.
-func (s *Source) Whole() Value { return Value{source: s, End: s.size} }
-
-// Place returns the line and the column in bytes of an offset, both from 1.
-func (s *Source) Place(offset int64) (line, column int64) {
-	if offset < s.placed {
-		s.placed, s.line, s.lineStart = 0, 0, 0
-	}
-	for s.placed < offset && s.err == nil {
-		window := s.read(s.placed, min(s.placed+windowSize, offset))
-		if last := bytes.LastIndexByte(window, '\n'); last >= 0 {
-			s.line += int64(bytes.Count(window, []byte{'\n'}))
-			s.lineStart = s.placed + int64(last) + 1
-		}
-		s.placed += int64(len(window))
-	}
-	return s.line + 1, offset - s.lineStart + 1
-}
 
 // Value is a stretch of a source: one JSON value, unless it came from Whole or Lines.
 // The zero Value stands for one that is missing.
@@ -132,13 +85,14 @@ func (v Value) Values() iter.Seq2[Value, error] {
 func (v Value) Lines() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		for s := v.scanner(); s.peek() != endOfInput; s.accept('\n') {
-			start, blank, previous := s.offset(), true, 0
+			start, blank, returns := s.offset(), true, false
 			for c := s.peek(); c != '\n' && c != endOfInput; c = s.peek() {
-				blank, previous = blank && (c == ' ' || c == '\t' || c == '\r'), c
-				s.at++
+				piece, _, _ := bytes.Cut(s.window[s.at:], []byte{'\n'})
+				blank, returns = blank && skipSpace(piece, 0) == len(piece), piece[len(piece)-1] == '\r'
+				s.at += len(piece)
 			}
 			line := s.since(start, 0)
-			if previous == '\r' {
+			if returns {
 				line = line.Slice(0, line.Size()-1)
 			}
 			if !blank && !yield(line) {
@@ -176,13 +130,25 @@ func (v Value) Members() iter.Seq2[Value, Value] {
 }
 
 func (v Value) children(yield func(key, value Value) bool) {
+	if v.data != nil {
+		for w := v.walk(); w.next() && yield(w.key(), w.value()); {
+		}
+		return
+	}
 	s := v.scanner()
 	s.peek()
 	// The value was checked when it was found, so only a failed read can stop this, and Source.Err has that.
-	_ = s.container(0, func(key Value) (bool, error) {
-		child, err := s.value(1)
-		return err == nil && yield(key, child), err
-	})
+	for more, err := s.enter(0); more && err == nil; more, err = s.advance(v.first) {
+		var key, child Value
+		if v.IsObject() {
+			key, _ = s.value(1)
+			s.skipSpace()
+			s.accept(':')
+		}
+		if child, err = s.value(1); err != nil || !yield(key, child) {
+			return
+		}
+	}
 }
 
 // Get returns an object's member of that name: the last, if it has several.
@@ -190,14 +156,58 @@ func (v Value) Get(name string) Value { return v.Pick(name)[0] }
 
 // Pick is Get for several names in one pass.
 func (v Value) Pick(names ...string) []Value {
-	found := make([]Value, len(names))
-	for key, value := range v.Members() {
-		text := key.ShortText()
-		for i, name := range names {
-			if text == name {
-				found[i] = value
+	// This is small enough to be inlined, which keeps the result off the heap.
+	return v.pick(make([]Value, 0, 10), names)
+}
+
+func (v Value) pick(found []Value, names []string) []Value {
+	for range names {
+		found = append(found, Value{})
+	}
+	switch {
+	case !v.IsObject():
+	case v.data == nil:
+		copy(found, v.pickFromSource(slices.Clone(names)))
+	default:
+		for w := v.walk(); w.next(); {
+			name := unquote(v.data[w.keyStart:w.keyEnd])
+			for i := range names {
+				if names[i] == string(name) {
+					found[i] = w.value()
+				}
 			}
 		}
 	}
 	return found
+}
+
+func (v Value) pickFromSource(names []string) []Value {
+	found := make([]Value, len(names))
+	for key, value := range v.Members() {
+		if i := slices.Index(names, key.ShortText()); i >= 0 {
+			found[i] = value
+		}
+	}
+	return found
+}
+
+// First returns the first of values that exists.
+func First(values ...Value) Value {
+	for _, v := range values {
+		if v.Exists() {
+			return v
+		}
+	}
+	return Value{}
+}
+
+// AppendMember adds a member, as it was written, to the text of an object. The empty object is nil.
+func AppendMember(object, key, value []byte) []byte {
+	object = slices.Grow(object, len(key)+len(value)+len("{:}"))
+	if len(object) == 0 {
+		object = append(object, '{')
+	} else {
+		object[len(object)-1] = ','
+	}
+	return append(append(append(append(object, key...), ':'), value...), '}')
 }

@@ -1,7 +1,9 @@
 package rawjson
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"strings"
 )
 
@@ -9,7 +11,9 @@ import (
 const MaxDepth = 1000
 
 const (
-	windowSize = 64 << 10
+	windowSize = 256 << 10
+	// A value up to loadSize is held in memory once it is found, where going through it is much faster.
+	loadSize   = 4 << 20
 	endOfInput = -1
 )
 
@@ -37,20 +41,21 @@ func (v Value) scanner() *scanner {
 func (s *scanner) offset() int64 { return s.base + int64(s.at) }
 
 func (s *scanner) peek() int {
-	if s.at == len(s.window) && !s.slide() {
-		return endOfInput
+	if s.at < len(s.window) {
+		return int(s.window[s.at])
 	}
-	return int(s.window[s.at])
+	return s.slide()
 }
 
 // slide reads into a new window, because values may still point into the old one.
-func (s *scanner) slide() bool {
-	offset := s.offset()
-	if offset >= s.end {
-		return false
+func (s *scanner) slide() int {
+	if offset := s.offset(); offset < s.end {
+		s.window, s.base, s.at = s.source.read(offset, min(offset+windowSize, s.end)), offset, 0
 	}
-	s.window, s.base, s.at = s.source.read(offset, min(offset+windowSize, s.end)), offset, 0
-	return len(s.window) > 0
+	if s.at == len(s.window) {
+		return endOfInput
+	}
+	return int(s.window[s.at])
 }
 
 // since returns the stretch from start to here, without another read if the window has it.
@@ -58,6 +63,8 @@ func (s *scanner) since(start int64, first byte) Value {
 	v := Value{source: s.source, Start: start, End: s.offset(), first: first}
 	if start >= s.base {
 		v.data = s.window[start-s.base : s.at : s.at]
+	} else if v.Size() <= loadSize {
+		v.data = v.Bytes()
 	}
 	return v
 }
@@ -88,90 +95,109 @@ func (s *scanner) expected(what string) error {
 	return &SyntaxError{s.offset(), fmt.Sprintf("expected %s, found %s", what, found)}
 }
 
-// value checks and passes one value that lies within depth others.
+// value checks and returns one value that lies within depth others.
 func (s *scanner) value(depth int) (Value, error) {
 	c := s.skipSpace()
 	start := s.offset()
-	var err error
-	switch c {
-	case '{', '[':
-		err = s.container(depth, func(Value) (bool, error) {
-			_, err := s.value(depth + 1)
-			return true, err
-		})
-	case '"':
-		err = s.text()
-	case 't':
-		err = s.word("true")
-	case 'f':
-		err = s.word("false")
-	case 'n':
-		err = s.word("null")
-	case 'N':
-		err = s.word("NaN")
-	default:
-		err = s.number()
+	if err := s.pass(depth); err != nil {
+		return Value{}, err
 	}
-	return s.since(start, byte(c)), err
+	return s.since(start, byte(c)), nil
 }
 
-// container passes an array or object. each must pass one value, and is given its key in an object.
-func (s *scanner) container(depth int, each func(key Value) (more bool, err error)) error {
-	if depth == MaxDepth {
-		return &SyntaxError{s.offset(), "past the JSON nesting limit of 1,000"}
+func (s *scanner) pass(depth int) error {
+	switch c := s.skipSpace(); c {
+	case '{', '[':
+		return s.container(byte(c), depth)
+	case '"':
+		return s.text()
+	case 't':
+		return s.word("true")
+	case 'f':
+		return s.word("false")
+	case 'n':
+		return s.word("null")
+	case 'N':
+		return s.word("NaN")
 	}
-	isObject, closer := s.peek() == '{', byte(']')
-	if s.at++; isObject {
-		closer = '}'
-	}
-	if s.skipSpace(); s.accept(closer) {
-		return nil
-	}
-	for {
-		var key Value
-		if isObject {
-			var err error
-			if key, err = s.key(); err != nil {
+	return s.number()
+}
+
+func (s *scanner) container(opener byte, depth int) error {
+	more, err := s.enter(depth)
+	for ; more && err == nil; more, err = s.advance(opener) {
+		if opener == '{' {
+			if err := s.key(); err != nil {
 				return err
 			}
 		}
-		if more, err := each(key); !more || err != nil {
+		if err := s.pass(depth + 1); err != nil {
 			return err
 		}
-		if s.skipSpace(); s.accept(closer) {
-			return nil
-		}
-		if !s.accept(',') {
-			return s.expected(fmt.Sprintf(`"," or "%c"`, closer))
-		}
 	}
+	return err
 }
 
-func (s *scanner) key() (Value, error) {
+func closerOf(opener byte) byte { return opener + (']' - '[') }
+
+// enter passes the start of an array or object, and reports whether it holds anything.
+func (s *scanner) enter(depth int) (more bool, err error) {
+	opener := s.peek()
+	if depth == MaxDepth {
+		return false, &SyntaxError{s.offset(), "past the JSON nesting limit of 1,000"}
+	}
+	if !s.accept('[') && !s.accept('{') {
+		return false, s.expected("an array or object")
+	}
+	s.skipSpace()
+	return !s.accept(closerOf(byte(opener))), nil
+}
+
+// advance passes what follows a child, and reports whether another comes.
+func (s *scanner) advance(opener byte) (more bool, err error) {
+	c := s.skipSpace()
+	if c != ',' && c != int(closerOf(opener)) {
+		return false, s.expected(fmt.Sprintf(`"," or "%c"`, closerOf(opener)))
+	}
+	s.at++
+	return c == ',', nil
+}
+
+func (s *scanner) key() error {
 	if s.skipSpace() != '"' {
-		return Value{}, s.expected("a key in double quotes")
+		return s.expected("a key in double quotes")
 	}
-	key, err := s.value(0)
-	if err != nil {
-		return Value{}, err
+	if err := s.text(); err != nil {
+		return err
 	}
-	if s.skipSpace(); !s.accept(':') {
-		return Value{}, s.expected(`":"`)
+	if s.skipSpace() != ':' {
+		return s.expected(`":"`)
 	}
-	return key, nil
+	s.at++
+	return nil
 }
 
-var endsPlainText = [256]bool{'"': true, '\\': true, '\n': true}
+// skipPlain returns the place of the next quote, backslash or line feed. It tests eight bytes at a time.
+func skipPlain(data []byte, at int) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(data); at += 8 {
+		word := binary.LittleEndian.Uint64(data[at:])
+		quote, backslash, feed := word^'"'*ones, word^'\\'*ones, word^'\n'*ones
+		if zeros := ((quote-ones)&^quote | (backslash-ones)&^backslash | (feed-ones)&^feed) & tops; zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	for at < len(data) && data[at] != '"' && data[at] != '\\' && data[at] != '\n' {
+		at++
+	}
+	return at
+}
 
 // text takes any byte but a line feed, so that a line that was cut short ends where it was cut.
 func (s *scanner) text() error {
 	s.at++
 	for {
-		rest, plain := s.window[s.at:], 0
-		for plain < len(rest) && !endsPlainText[rest[plain]] {
-			plain++
-		}
-		s.at += plain
+		s.at = skipPlain(s.window, s.at)
 		switch s.peek() {
 		case '"':
 			s.at++
