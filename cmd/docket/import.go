@@ -21,7 +21,7 @@ const maxWarnings = 20
 func (a *app) importCommand() *cobra.Command {
 	var strict bool
 	var subjects []string
-	command := a.command("import FILE...", "Record transcripts as runs", 1, -1, func(paths []string) error {
+	command := a.command("import FILE...", "Record transcripts and traces as runs", 1, -1, func(paths []string) error {
 		for _, subject := range subjects {
 			if err := event.CheckName(subject); err != nil {
 				return usage("--subject: %w", err)
@@ -32,11 +32,12 @@ func (a *app) importCommand() *cobra.Command {
 			return a.importAll(im, paths)
 		})
 	})
-	command.Long = `Record OpenAI chat transcripts as sealed, observed runs. FILE may be - for stdin.
+	command.Long = `Record transcripts and traces as sealed, observed runs. FILE may be a folder, or - for stdin.
 
-A file holds a list of messages, a request body, or an array or JSON Lines of
-records with such a list under "messages" or "traj". It may be gzipped or UTF-16.
-What the ledger already has is not added again.`
+The format is detected: OpenAI chat, Anthropic Messages, Claude Code, Codex,
+ATIF, OTLP/JSON, or JSON Lines with "run", "type" and "time". A file may be
+gzipped or UTF-16. What the ledger already has is not added again, and a
+transcript that has grown goes on in a linked run.`
 	command.Flags().BoolVar(&strict, "strict", false, "refuse a file with a part that cannot be read, instead of keeping that part unparsed")
 	command.Flags().StringArrayVar(&subjects, "subject", nil, "give each new run this `TAG`, by which docket erase finds it; may be repeated")
 	return command
@@ -44,32 +45,42 @@ What the ledger already has is not added again.`
 
 func (a *app) importAll(im *importer.Importer, paths []string) error {
 	var failed error
-	bar := newProgress()
+	bar, warnings := newProgress(), 0
 	im.Warn = func(warning string) {
-		if im.Summary.Skipped <= maxWarnings {
+		if warnings++; warnings <= maxWarnings {
 			bar.clear()
 			warn("%s", warning)
 		}
 	}
-	for _, path := range paths {
+	begin := func(path string) {
 		im.Progress = func(done, total int64) {
 			bar.set(fmt.Sprintf("%d%%, %s: %s", 100*done/max(total, 1), output.Count(im.Summary.Runs, "run"), path))
 		}
 		bar.set("reading " + path)
-		err := a.importFile(im, path)
-		if bar.clear(); err != nil {
-			a.report(err)
-			failed = errReported
+	}
+	fail := func(err error) {
+		bar.clear()
+		a.report(err)
+		failed = errReported
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); path != "-" && err == nil && info.IsDir() {
+			im.ImportFolder(a.ctx, path, begin, fail)
+		} else {
+			begin(path)
+			if err := a.importFile(im, path); err != nil {
+				fail(err)
+			}
 		}
 		if a.ctx.Err() != nil {
 			break
 		}
 	}
 	bar.stop()
-	if im.Summary.Skipped > maxWarnings {
-		warn("%s more were kept unparsed", output.Number(im.Summary.Skipped-maxWarnings))
+	if warnings > maxWarnings {
+		warn("%s not shown", output.Count(warnings-maxWarnings, "more warning"))
 	}
-	if failed != nil && im.Summary == (importer.Summary{}) {
+	if failed != nil && im.Summary == (importer.Summary{SkippedFiles: im.Summary.SkippedFiles}) {
 		return failed
 	}
 	return cmp.Or(a.result(im.Summary, im.Summary.String()+"\n"), failed)
@@ -91,8 +102,5 @@ func (a *app) importFile(im *importer.Importer, path string) error {
 		return err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return hinted{fmt.Errorf("%s is a folder", path), "name the files in it"}
-	}
 	return im.Import(a.ctx, path, file)
 }

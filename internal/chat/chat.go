@@ -1,40 +1,46 @@
-// Package chat reads messages of the OpenAI chat format, for the importer and the timeline.
+// Package chat reads what agents' transcripts say, for the importer and the timeline:
+// the messages of OpenAI and Anthropic, and the records that other formats wrap around them.
 package chat
 
 import (
 	"iter"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
-// IsMessage reports whether v is a message whose calls, if it has any, can be read.
-func IsMessage(v rawjson.Value) bool {
-	members := v.Pick("role", "tool_calls", "content", "function_call", "tool_call_id", "refusal", "audio")
-	role, calls := members[0], members[1]
-	return role.IsString() && (calls.IsArray() || !calls.Exists()) && slices.ContainsFunc(members[1:], rawjson.Value.IsValue)
+// Message is a message of OpenAI chat or Anthropic Messages.
+type Message struct {
+	raw, role, content, calls, legacyCall, answers, usage, time rawjson.Value
+	// saysOther is set if it has a refusal or audio in the place of content.
+	saysOther bool
 }
 
-// HasToolBlocks reports whether a message calls or answers tools in the way of Anthropic Messages.
-func HasToolBlocks(message rawjson.Value) bool {
-	for block := range message.Get("content").Elements() {
-		if kind := block.Get("type").ShortText(); kind == "tool_use" || kind == "tool_result" {
-			return true
-		}
-	}
-	return false
+// Read takes v for a message, whatever it lacks.
+func Read(v rawjson.Value) Message {
+	m := v.Pick("role", "content", "tool_calls", "function_call", "tool_call_id", "usage", "timestamp", "created_at", "refusal", "audio")
+	return Message{v, m[0], m[1], m[2], m[3], m[4], m[5], rawjson.First(m[6], m[7]), m[8].IsValue() || m[9].IsValue()}
 }
 
-// Role returns who wrote a message, and whether that is a tool.
-func Role(message rawjson.Value) (role event.Role, isResult bool) {
-	switch strings.ToLower(message.Get("role").ShortText()) {
+// Valid reports whether it is a message whose calls, if it has any, can be read.
+func (m Message) Valid() bool {
+	says := m.content.IsValue() || m.calls.IsValue() || m.legacyCall.IsValue() || m.answers.IsValue() || m.saysOther
+	return m.role.IsString() && says && (m.calls.IsArray() || !m.calls.Exists())
+}
+
+// Role returns who wrote the message, and whether that is a tool.
+func (m Message) Role() (role event.Role, isResult bool) { return RoleNamed(m.role.ShortText()) }
+
+// RoleNamed is [Message.Role] for a source's word for the role.
+func RoleNamed(name string) (role event.Role, isResult bool) {
+	switch strings.ToLower(name) {
 	case "system", "developer":
 		return event.RoleSystem, false
 	case "user":
 		return event.RoleUser, false
-	case "assistant":
+	case "assistant", "agent":
 		return event.RoleAssistant, false
 	case "tool", "function":
 		return event.RoleOther, true
@@ -42,88 +48,121 @@ func Role(message rawjson.Value) (role event.Role, isResult bool) {
 	return event.RoleOther, false
 }
 
-// Text returns what a message says. A part that is not text shows as its type in brackets.
-func Text(message rawjson.Value) string {
-	members := message.Pick("content", "refusal")
-	content, refusal := members[0], members[1]
-	switch {
-	case !content.Exists():
-		return refusal.Text()
-	case content.IsString():
-		return content.Text()
-	case !content.IsArray():
-		return string(content.Bytes())
+// Time returns the time that a log added to the message, or the zero time.
+func (m Message) Time() time.Time { return Time(m.time) }
+
+// Usage returns what the message cost, if it says so.
+func (m Message) Usage() (event.ModelCall, bool) {
+	if !m.usage.IsObject() {
+		return event.ModelCall{}, false
 	}
-	var parts []string
-	for part := range content.Elements() {
-		members := part.Pick("text", "type")
-		switch text, kind := members[0], members[1]; {
-		case text.IsString():
-			parts = append(parts, text.Text())
-		case kind.IsString():
-			parts = append(parts, "["+kind.ShortText()+"]")
-		default:
-			parts = append(parts, string(part.Bytes()))
+	return Usage(m.raw.Get("model").ShortText(), m.usage), true
+}
+
+// Dialect says whose API a message shows that it is from.
+type Dialect int
+
+// The dialects. A message of plain text fits either.
+const (
+	Either Dialect = iota
+	OpenAI
+	Anthropic
+)
+
+// Dialect returns the message's dialect.
+func (m Message) Dialect() Dialect {
+	for block := range m.content.Elements() {
+		if kind := block.Get("type").ShortText(); isCall(kind) || isResult(kind) || kind == "thinking" {
+			return Anthropic
 		}
 	}
-	return strings.Join(parts, "\n")
+	if role, isResult := m.Role(); isResult || role == event.RoleSystem || m.calls.IsValue() || m.legacyCall.IsValue() {
+		return OpenAI
+	}
+	return Either
 }
 
-// Call is one tool call of a message.
-type Call struct {
-	// ID is empty in the older function_call form, whose results go by Tool.
-	ID, Tool  string
-	Arguments rawjson.Value
+// Anthropic's own tools and MCP servers have block types such as server_tool_use and web_search_tool_result.
+func isCall(kind string) bool { return kind == "tool_use" || strings.HasSuffix(kind, "_tool_use") }
+func isResult(kind string) bool {
+	return kind == "tool_result" || strings.HasSuffix(kind, "_tool_result")
 }
 
-// Calls yields a message's tool calls.
-func Calls(message rawjson.Value) iter.Seq[Call] {
+// Calls yields the message's tool calls.
+func (m Message) Calls() iter.Seq[Call] {
 	return func(yield func(Call) bool) {
-		members := message.Pick("tool_calls", "function_call")
-		for entry := range members[0].Elements() {
-			if !yield(callOf(entry)) {
+		for block := range m.content.Elements() {
+			b := block.Pick("type", "id", "name", "input")
+			if isCall(b[0].ShortText()) && !yield(Call{ID: b[1].Scalar(), Tool: b[2].Text(), Arguments: b[3]}) {
 				return
 			}
 		}
-		if members[1].IsObject() {
-			yield(callOf(members[1]))
+		for entry := range m.calls.Elements() {
+			if !yield(openAICall(entry)) {
+				return
+			}
+		}
+		if m.legacyCall.IsObject() {
+			yield(openAICall(m.legacyCall))
 		}
 	}
 }
 
-func callOf(entry rawjson.Value) Call {
+func openAICall(entry rawjson.Value) Call {
 	members := entry.Pick("id", "function", "custom")
-	target := firstThatExists(members[1], members[2], entry).Pick("name", "arguments", "input", "args")
-	return Call{ID: idText(members[0]), Tool: target[0].Text(), Arguments: firstThatExists(target[1:]...)}
+	target := rawjson.First(members[1], members[2], entry).Pick("name", "arguments", "input", "args")
+	id := members[0].Scalar()
+	return Call{ID: id, Tool: target[0].Text(), ByName: id == "", Arguments: rawjson.First(target[1:]...)}
 }
 
-// Answers returns the call that a tool's message says it answers. It has no Arguments.
-func Answers(result rawjson.Value) Call {
-	members := result.Pick("tool_call_id", "name")
-	return Call{ID: idText(members[0]), Tool: members[1].Text()}
+// Result is a tool's answer.
+type Result struct {
+	// Call is the call that it says it answers, without its Arguments.
+	Call   Call
+	Status event.Status
+	Raw    rawjson.Value
 }
 
-// Status returns how a tool's message says that the call went. The format has no flag, so a failure is inferred.
-func Status(result rawjson.Value) event.Status {
-	switch {
-	case result.Get("is_error").IsTrue():
-		return event.StatusFailed
-	case strings.HasPrefix(Text(result), "Error"):
-		return event.StatusInferred
+// Results yields the results that are blocks of the message.
+func (m Message) Results() iter.Seq[Result] {
+	return func(yield func(Result) bool) {
+		for block := range m.content.Elements() {
+			if result, ok := blockResult(block); ok && !yield(result) {
+				return
+			}
+		}
 	}
-	return event.StatusOK
 }
 
-func idText(id rawjson.Value) string {
-	if id.IsString() || !id.Exists() {
-		return id.Text()
+func blockResult(block rawjson.Value) (Result, bool) {
+	b := block.Pick("type", "tool_use_id", "is_error", "content")
+	kind, status := b[0].ShortText(), event.StatusOK
+	if b[2].IsTrue() || strings.HasSuffix(b[3].Get("type").ShortText(), "_error") {
+		status = event.StatusFailed
 	}
-	return string(id.Bytes())
+	return Result{Call{ID: b[1].Scalar()}, status, block}, isResult(kind)
 }
 
-func firstThatExists(values ...rawjson.Value) rawjson.Value {
-	if i := slices.IndexFunc(values, rawjson.Value.Exists); i >= 0 {
-		return values[i]
+// AsResult returns the result that the message is, if it holds one and nothing else.
+func (m Message) AsResult() (result Result, ok bool) {
+	blocks := 0
+	for block := range m.content.Elements() {
+		if result, ok = blockResult(block); !ok || blocks > 0 {
+			ok = false
+			break
+		}
+		blocks++
 	}
-	return rawjson.Value{}
+	if ok {
+		return result, true
+	}
+	if _, isResult := m.Role(); !isResult {
+		return Result{}, false
+	}
+	for range m.Results() {
+		return Result{}, false
+	}
+	members := m.raw.Pick("name", "is_error")
+	id := m.answers.Scalar()
+	return Result{Call{ID: id, Tool: members[0].Text(), ByName: id == ""}, Status(members[1].IsTrue(), m.content), m.raw}, true
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/docket-ledger/docket/event"
@@ -12,51 +14,81 @@ import (
 	"github.com/docket-ledger/docket/projections"
 )
 
-type counts struct {
-	Runs       uint64 `json:"runs"`
-	Messages   uint64 `json:"messages"`
-	Calls      uint64 `json:"tool_calls"`
-	Results    uint64 `json:"tool_results"`
-	Errors     uint64 `json:"errors"`
-	Unanswered uint64 `json:"calls_without_result"`
-	Unmatched  uint64 `json:"results_without_call"`
+// measured counts what the ledger holds, under the names that the corpus uses.
+func (b *bench) measured(format string) (counts map[string]uint64, tools map[string]int) {
+	counts, tools = map[string]uint64{"bad_lines": 0, "llm_spans": 0, "spans": 0}, map[string]int{}
+	for _, run := range testkit.Collect(b.t, b.Ledger.Runs()) {
+		s, err := projections.Replay(b.Ledger.Events(run, ledger.Read{}))
+		testkit.Check(b.t, err)
+		for name, n := range map[string]uint64{
+			"runs": 1, "messages": s.Messages, "tool_calls": s.ToolCalls, "tool_results": s.ToolResults, "errors": s.FailedResults,
+			"calls_without_result": uint64(len(s.Calls)), "results_without_call": s.UnmatchedResults, "bad_lines": s.Unparsed,
+		} {
+			counts[name] += n
+		}
+	}
+	for _, e := range b.events() {
+		var payload struct {
+			Tool, Role, SpanID string
+			Message            struct{ Content any }
+		}
+		_ = json.Unmarshal(e.Payload.Bytes, &payload) // each format has some of these members
+		if payload.SpanID != "" {
+			counts["spans"]++
+		}
+		switch e.Body.(type) {
+		case event.RunOpened:
+			var details origin
+			if testkit.Check(b.t, json.Unmarshal(e.Heading().Details, &details)); details.Format != format {
+				b.t.Errorf("taken for %s, not %s", details.Format, format)
+			}
+		case event.ToolCall:
+			tools[payload.Tool]++
+		case event.ModelCall:
+			counts["llm_spans"]++
+		case event.ToolResult:
+			if payload.Role != "" || payload.Message.Content != nil {
+				counts["messages"]++
+			}
+		}
+	}
+	return counts, tools
 }
 
 func TestRealTranscriptsGiveThePublishedCounts(t *testing.T) {
-	var expected struct {
-		Files map[string]struct {
-			counts
-			Tools map[string]int
+	for _, format := range []string{"openai-chat", "anthropic-messages", "claude-code", "codex-rollout", "atif", "otlp-json"} {
+		folder := testkit.Corpus(t, "runs/"+format)
+		var expected struct {
+			Files map[string]map[string]json.RawMessage
 		}
-	}
-	data, err := os.ReadFile(testkit.Corpus(t, "runs/openai-chat/expected.json"))
-	testkit.Check(t, err)
-	testkit.Check(t, json.Unmarshal(data, &expected))
-	if len(expected.Files) == 0 {
-		t.Fatal("the corpus lists no files")
-	}
-	for name, want := range expected.Files {
-		text, err := os.ReadFile(testkit.Corpus(t, "runs/openai-chat/"+name))
+		data, err := os.ReadFile(filepath.Join(folder, "expected.json"))
 		testkit.Check(t, err)
-		b := newBench(t)
-		b.add(string(text))
-		var got counts
-		for _, run := range testkit.Collect(t, b.Ledger.Runs()) {
-			s, err := projections.Replay(b.Ledger.Events(run, ledger.Read{}))
-			testkit.Check(t, err)
-			got = counts{
-				got.Runs + 1, got.Messages + s.Messages + s.ToolResults, got.Calls + s.ToolCalls, got.Results + s.ToolResults,
-				got.Errors + s.FailedResults, got.Unanswered + uint64(len(s.Calls)), got.Unmatched + s.UnmatchedResults,
-			}
+		if testkit.Check(t, json.Unmarshal(data, &expected)); len(expected.Files) == 0 {
+			t.Fatal("the corpus lists no files of", format)
 		}
-		tools := map[string]int{}
-		for _, e := range b.events() {
-			if call, ok := e.Body.(event.ToolCall); ok {
-				tools[call.Tool]++
-			}
-		}
-		if got != want.counts || !maps.Equal(tools, want.Tools) {
-			t.Errorf("%s: got %+v %v, want %+v", name, got, tools, want)
+		for name, published := range expected.Files {
+			t.Run(format+"/"+name, func(t *testing.T) {
+				text, err := os.ReadFile(filepath.Join(folder, name))
+				testkit.Check(t, err)
+				b := newBench(t)
+				first := b.add(string(text))
+				counts, tools := b.measured(format)
+				for name, got := range counts {
+					if want := string(published[name]); want != "" && want != "null" && want != strconv.FormatUint(got, 10) {
+						t.Errorf("%s: got %d, want %s", name, got, want)
+					}
+				}
+				var want map[string]int
+				if testkit.Check(t, json.Unmarshal(published["tools"], &want)); !maps.Equal(tools, want) {
+					t.Errorf("got %v, want %v", tools, want)
+				}
+				if again := b.add(string(text)); again != (Summary{Known: first.Runs}) {
+					t.Errorf("again: %+v", again)
+				}
+				if format == "claude-code" || format == "codex-rollout" {
+					b.holdsEachLineOnce(string(text))
+				}
+			})
 		}
 	}
 }

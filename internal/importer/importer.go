@@ -1,8 +1,8 @@
-// Package importer records transcripts as observed runs.
+// Package importer records transcripts and traces as observed runs.
 //
 // A file is checked in full before any of it is recorded. A run is known by its
-// parsed content, so importing a file again adds only what is missing.
-// Any erasure in a run makes the ledger forget that content, which is then new again.
+// parsed content, so importing a file again adds only what is missing, and a transcript that has grown goes on
+// in a linked run. Any erasure in a run makes the ledger forget that content, which is then new again.
 package importer
 
 import (
@@ -13,7 +13,7 @@ import (
 	"io"
 	"iter"
 
-	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/ledger"
@@ -30,6 +30,10 @@ type Summary struct {
 	Skipped uint64 `json:"skipped"`
 	// Known counts the conversations that the ledger already had.
 	Known uint64 `json:"already_recorded"`
+	// Continued counts, among the Runs, those that hold the rest of a transcript that has grown.
+	Continued uint64 `json:"continued,omitempty"`
+	// SkippedFiles counts the files of folders that are no transcripts.
+	SkippedFiles uint64 `json:"skipped_files,omitempty"`
 }
 
 func (s Summary) String() string {
@@ -37,6 +41,12 @@ func (s Summary) String() string {
 		output.Count(s.ToolCalls, "tool call"), output.Count(s.ToolResults, "result"))
 	if s.Skipped > 0 {
 		text += fmt.Sprintf("; %s skipped and kept unparsed", output.Number(s.Skipped))
+	}
+	if s.Continued > 0 {
+		text += fmt.Sprintf("; %s continued", output.Count(s.Continued, "earlier run"))
+	}
+	if s.SkippedFiles > 0 {
+		text += fmt.Sprintf("; %s skipped", output.Count(s.SkippedFiles, "other file"))
 	}
 	if s.Known > 0 {
 		text += fmt.Sprintf("; %s already recorded", output.Count(s.Known, "run"))
@@ -47,13 +57,13 @@ func (s Summary) String() string {
 // Importer records files in one ledger.
 type Importer struct {
 	Ledger *ledger.Ledger
-	// SpoolDir holds a copy of the file being imported.
+	// SpoolDir holds a copy of the file being imported, and what else does not fit in memory.
 	SpoolDir string
 	// Strict refuses a file with any part that cannot be read.
 	Strict bool
 	// Subjects are the tags of each new run, by which it can be erased.
 	Subjects []string
-	// Warn, if set, is told of each part that was kept unparsed.
+	// Warn, if set, is told of each part that was kept unparsed, and each file that was skipped.
 	Warn func(warning string)
 	// Progress, if set, is told how many bytes of the file are done.
 	Progress func(done, total int64)
@@ -65,82 +75,111 @@ type Importer struct {
 type file struct {
 	name   string
 	source *rawjson.Source
+	dir    string
+	// done is about how many of its bytes have been dealt with.
+	done int64
+	// spilled is what is kept on disk about it.
+	spilled []spilled
 }
 
-func (f file) describe(p *problem) string {
+type spilled interface {
+	Err() error
+	Discard()
+}
+
+func (f *file) newTable() *spill.Table {
+	table := spill.NewTable(f.dir)
+	f.spilled = append(f.spilled, table)
+	return table
+}
+
+// discardFrom frees all but the first count things that were spilled.
+func (f *file) discardFrom(count int) {
+	for _, s := range f.spilled[count:] {
+		s.Discard()
+	}
+	f.spilled = f.spilled[:count]
+}
+
+// err returns a failed read, after which a transcript looks shorter than it is.
+func (f *file) err() error {
+	err := f.source.Err()
+	for _, s := range f.spilled {
+		err = cmp.Or(err, s.Err())
+	}
+	return err
+}
+
+func (f *file) describe(p *problem) string {
 	line, column := f.source.Place(p.offset)
 	return fmt.Sprintf("%s: line %d, column %d: %s", f.name, line, column, p.text)
 }
 
 // Import records one file, which name stands for in messages and in the names of runs.
 func (im *Importer) Import(ctx context.Context, name string, input io.Reader) error {
-	spool, err := newSpool(ctx, input, im.SpoolDir)
+	return im.importFile(ctx, name, input, false)
+}
+
+// importFile returns a [foreignError] for a file that nobody named, if it does not seem meant as a transcript.
+func (im *Importer) importFile(ctx context.Context, name string, input io.Reader, found bool) error {
+	private, err := spill.NewFile(im.SpoolDir)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	defer spool.discard()
-	f := file{name: name, source: rawjson.NewSource(spool, spool.size)}
-	all, refusal := im.survey(ctx, f)
-	if err := cmp.Or(ctx.Err(), f.source.Err()); err != nil {
+	defer private.Discard()
+	size, err := spool(ctx, private, input)
+	if found && errors.Is(err, errOddUTF16) && !resemblesTranscript(private) {
+		return foreignError{name}
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if refusal != nil {
-		return errors.New(f.describe(refusal))
+	f := &file{name: name, source: rawjson.NewSource(private, size), dir: im.SpoolDir}
+	defer f.discardFrom(0)
+	im.progress(f, 0)
+	all, err := im.survey(ctx, f, found)
+	if failure := cmp.Or(ctx.Err(), f.err()); failure != nil {
+		return fmt.Errorf("%s: %w", name, failure)
 	}
+	switch refusal, refused := errors.AsType[*problem](err); {
+	case found && (errors.Is(err, errNothing) || errors.Is(err, errBroken) && !resemblesTranscript(private)):
+		return foreignError{name}
+	case refused:
+		return errors.New(f.describe(refusal))
+	case err != nil:
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return im.recordAll(ctx, f, all)
+}
+
+func (im *Importer) recordAll(ctx context.Context, f *file, all iter.Seq[transcript]) error {
 	number := 0
 	for t := range all {
 		number++
-		if err := im.record(ctx, f, t, number); err != nil {
-			return fmt.Errorf("%s: record %d: %w", name, number, err)
+		r := &recording{Importer: im, file: f, transcript: t, number: number}
+		record := r.recordSequence
+		if t.trace != nil {
+			record = r.recordTrace
 		}
-		im.progress(f, t.stretch.End)
+		if err := record(ctx); err != nil {
+			return fmt.Errorf("%s: record %d: %w", f.name, number, err)
+		}
+		f.done += r.size
+		im.progress(f, f.done)
 	}
-	return f.source.Err()
+	if err := cmp.Or(ctx.Err(), f.err()); err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return nil
 }
 
-func (im *Importer) progress(f file, done int64) {
+func (im *Importer) progress(f *file, done int64) {
 	if im.Progress != nil {
 		im.Progress(done, f.source.Whole().Size())
 	}
 }
 
-// survey returns the file's transcripts, or the reason to record none of them.
-func (im *Importer) survey(ctx context.Context, f file) (iter.Seq[transcript], *problem) {
-	im.progress(f, 0)
-	top, broken := topLevel(f.source.Whole())
-	if broken != nil {
-		return nil, &problem{broken.offset, broken.text + "; a transcript is JSON or JSON Lines"}
+func (im *Importer) warn(format string, args ...any) {
+	if im.Warn != nil {
+		im.Warn(fmt.Sprintf(format, args...))
 	}
-	all := transcripts(f.source.Whole(), top)
-	var first *problem
-	recognised := false
-	for t := range all {
-		recognised = recognised || !t.unread
-		for key, value := range t.fields() {
-			if key.Size()+value.Size()+int64(len("{:}")) > event.MaxPayloadSize {
-				return nil, tooLarge(value)
-			}
-		}
-		for it := range t.items {
-			switch {
-			case ctx.Err() != nil:
-				return nil, nil
-			case it.problem != nil && im.Strict:
-				return nil, it.problem
-			case it.Size() > event.MaxPayloadSize && it.problem != nil:
-				return nil, &problem{it.problem.offset, it.problem.text + "; nor can it be kept unparsed, past the payload limit of 64 MiB"}
-			case it.Size() > event.MaxPayloadSize:
-				return nil, tooLarge(it.Value)
-			}
-			first = cmp.Or(first, it.problem)
-		}
-	}
-	if !recognised {
-		return nil, cmp.Or(first, &problem{0, "the file is empty; " + expectedRecord})
-	}
-	return all, nil
-}
-
-func tooLarge(v rawjson.Value) *problem {
-	return &problem{v.Start, fmt.Sprintf("this value has %d bytes, past the payload limit of 64 MiB", v.Size())}
 }

@@ -255,7 +255,7 @@ func TestARefusedFileAddsNothing(t *testing.T) {
 		"too deep":         {text: `{"role":"user","content":` + strings.Repeat("[", 100000), want: "nesting limit"},
 		"cut gzip":         {text: gzipped(list)[:40], want: "gzip: unexpected EOF"},
 		"odd UTF-16":       {text: utf16Text(list, binary.BigEndian) + "x", want: "middle of a character"},
-		"another format":   {text: `[{"role":"assistant","content":[{"type":"tool_use","id":"1"}]}]`, want: "Anthropic"},
+		"no span":          {text: `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"?"}]}]}]}`, want: `"traceId" of 16 bytes`},
 		"strict":           {text: list + "\n{oops\n", want: "line 2, column 2: expected a key", strict: true},
 	} {
 		b := newBench(t)
@@ -317,6 +317,10 @@ func FuzzImport(f *testing.F) {
 	for _, seed := range []string{list, `{"id":1,"traj":` + list + "}\n{", ask + "\n[\n" + call, gzipped(list), utf16Text(list, binary.BigEndian)} {
 		f.Add(seed)
 	}
+	for _, source := range growingSources() {
+		f.Add(source.text(source.parts...))
+	}
+	f.Add(anthropic)
 	b := newBench(f)
 	f.Fuzz(func(t *testing.T, text string) {
 		b.warnings = nil

@@ -2,8 +2,10 @@ package importer
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
@@ -19,6 +21,8 @@ type problem struct {
 	offset int64
 	text   string
 }
+
+func (p *problem) Error() string { return p.text }
 
 func unusable(v rawjson.Value, text string) item { return item{v, &problem{v.Start, text}} }
 
@@ -38,15 +42,30 @@ func firstSyntaxProblem(text rawjson.Value) *problem {
 	return nil
 }
 
+// fewValues is how many of a file's values are remembered, so that one large document is checked once.
+const fewValues = 8
+
 // topLevel returns the file's values. A file that is not JSON throughout is read
 // as JSON Lines with broken lines, unless it is one broken document.
-func topLevel(text rawjson.Value) (iter.Seq[item], *problem) {
-	broken := firstSyntaxProblem(text)
-	if broken == nil {
-		return func(yield func(item) bool) { yieldValues(text, yield) }, nil
+func topLevel(ctx context.Context, text rawjson.Value) (iter.Seq[item], *problem) {
+	var few []item
+	for value, err := range text.Values() {
+		if err != nil || ctx.Err() != nil {
+			return brokenLines(ctx, text, syntaxProblem(err))
+		}
+		if len(few) <= fewValues {
+			few = append(few, item{Value: value})
+		}
 	}
-	if !isLines(text) {
-		return nil, broken
+	if len(few) <= fewValues {
+		return slices.Values(few), nil
+	}
+	return func(yield func(item) bool) { yieldValues(text, yield) }, nil
+}
+
+func brokenLines(ctx context.Context, text rawjson.Value, first *problem) (iter.Seq[item], *problem) {
+	if !isLines(ctx, text) {
+		return nil, first
 	}
 	return func(yield func(item) bool) {
 		for line := range text.Lines() {
@@ -81,9 +100,12 @@ func withoutMark(line rawjson.Value) rawjson.Value {
 
 // isLines weighs whole lines against pieces of a larger document. Some lines of
 // a pretty-printed document are JSON by themselves, and must not pass for its content.
-func isLines(text rawjson.Value) bool {
+func isLines(ctx context.Context, text rawjson.Value) bool {
 	whole, pieces := 0, 0
 	for line := range text.Lines() {
+		if ctx.Err() != nil {
+			return false
+		}
 		line = withoutMark(line)
 		const glimpse = 16
 		start := line.Slice(0, min(glimpse, line.Size())).Bytes()

@@ -8,18 +8,33 @@ import (
 	"unicode"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/ledger"
 )
 
 func (r *recording) name() string {
-	if id := r.transcript.sourceID(); id != "" {
-		return id
+	if r.transcript.id != "" {
+		return r.transcript.id
 	}
 	suffix := fmt.Sprintf("#%d", r.number)
 	if r.transcript.unread {
 		suffix += "-unparsed"
 	}
 	return withSuffix(baseName(r.file.name), suffix)
+}
+
+// usableID returns the first of a source's ids that can name a run, or "".
+func usableID(ids ...rawjson.Value) string {
+	for _, id := range ids {
+		text := id.ShortText()
+		if id.Size() <= event.MaxNameSize && strings.Trim(string(id.Bytes()), "0123456789") == "" {
+			text = string(id.Bytes())
+		}
+		if event.CheckName(text) == nil {
+			return text
+		}
+	}
+	return ""
 }
 
 // baseName returns the file's name without folders, compression, or what a run's name cannot hold.

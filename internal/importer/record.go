@@ -1,146 +1,152 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/ledger"
 )
 
-// Most runs fit one atomic append. A longer one goes in several, and is sealed by the last.
-const (
-	batchEvents = 1024
-	batchBytes  = 4 << 20
-)
-
-// origin is the details in an imported run's opening.
-type origin struct {
-	Format string `json:"format"`
-	File   string `json:"file"`
-	Record int    `json:"record"`
-}
-
-// recording is the writing of one transcript.
+// recording is the work on one transcript.
 type recording struct {
 	*Importer
-	file       file
+	file       *file
 	transcript transcript
 	number     int
-	key        string
-
-	run, next uint64 // both 0 until the run is open
-	pending   []step
-	bytes     int
+	// size is about how many of the file's bytes it has.
+	size int64
 }
 
-func (im *Importer) record(ctx context.Context, f file, t transcript, number int) error {
-	r := &recording{Importer: im, file: f, transcript: t, number: number, key: fmt.Sprintf("import %x", t.identity())}
-	if done, err := r.findEarlier(); done || err != nil {
+// recordSequence finishes the run that an import left open, if there is one, and puts what follows into a new run.
+func (r *recording) recordSequence(ctx context.Context) error {
+	l, err := r.findLineage(ctx)
+	if err != nil {
 		return err
 	}
-	recorded, seq := r.next, uint64(0)
-	for step := range t.steps() {
-		if seq++; seq < recorded {
-			continue
+	known := l.known
+	if l.untagged != nil && (known.run == 0 || l.untaggedTo > known.to) {
+		if l.untaggedTo == l.items {
+			return l.untagged
 		}
-		if len(r.pending) == batchEvents || len(r.pending) > 0 && r.bytes+len(step.Payload) > batchBytes {
-			if err := r.flush(ctx); err != nil {
-				return err
-			}
-			im.progress(f, step.offset)
-		}
-		r.pending, r.bytes = append(r.pending, step), r.bytes+len(step.Payload)
+		// It may be somebody else's conversation that begins alike.
+		r.warn("%s: record %d is recorded whole, and continues no run. Its beginning is known, but %v", r.file.name, r.number, l.untagged)
 	}
-	return r.flush(ctx)
+	grown := known.run == 0 || known.to < l.items
+	if known.run != 0 && !known.head.Sealed {
+		if !grown {
+			return r.write(ctx, known, l.closing)
+		}
+		if err := r.write(ctx, known, nil); err != nil {
+			return err
+		}
+	}
+	if grown {
+		return r.write(ctx, l.rest(), l.closing)
+	}
+	return r.recordClosing(ctx, l)
 }
 
-// findEarlier looks for the same content in the ledger, whole or as far as an interrupted import came.
-func (r *recording) findEarlier() (done bool, err error) {
-	run, err := r.Ledger.RunStartedWith(r.key)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	for _, subject := range r.Subjects {
-		// Passing over it in silence would let an erasure by that tag miss the run.
-		if tagged, err := r.Ledger.HasSubject(run, subject); !tagged {
-			return false, cmp.Or(err, fmt.Errorf("it is already recorded as run %d without the subject tag %q, and a tag is given only at a run's start", run, subject))
+// recordClosing adds a run for a transcript of which nothing has changed but how it closes.
+func (r *recording) recordClosing(ctx context.Context, l *lineage) error {
+	if l.closing != nil {
+		c := chainAfter(l.known.run, l.items)
+		c.digest = rawjson.Join(rawjson.Join(c.digest, rawjson.Digest{}), digestOf(l.closing.Payload))
+		alone := c.segment(l.items)
+		has, err := r.closesWith(l.known.run, *l.closing)
+		if err == nil && !has {
+			alone.run, err = r.runWith(alone.key)
+		}
+		if err != nil {
+			return err
+		}
+		if !has && alone.run == 0 {
+			return r.write(ctx, alone, l.closing)
 		}
 	}
-	head, err := r.Ledger.Head(run)
-	if head.Sealed && !r.transcript.unread {
+	if !r.transcript.unread {
 		r.Summary.Known++
 	}
-	r.run, r.next = run, head.Events
-	return head.Sealed, err
-}
-
-func (r *recording) flush(ctx context.Context) error {
-	// After a failed read the transcript looks shorter than it is, and must not be sealed.
-	if err := r.file.source.Err(); err != nil {
-		return err
-	}
-	drafts := make([]event.Draft, len(r.pending))
-	for i, step := range r.pending {
-		drafts[i] = step.Draft
-	}
-	appended, err := r.write(ctx, drafts)
-	if err != nil {
-		return err
-	}
-	r.run, r.next = appended.Run, appended.Seq+appended.Count
-	r.Summary.Events += appended.Count
-	if appended.Seq == 0 && !r.transcript.unread {
-		r.Summary.Runs++
-	}
-	for _, step := range r.pending {
-		r.count(step)
-	}
-	r.pending, r.bytes = nil, 0
 	return nil
 }
 
-func (r *recording) write(ctx context.Context, drafts []event.Draft) (ledger.Appended, error) {
-	if r.next > 0 {
-		return r.Ledger.Compose(ctx, r.run, func(c *ledger.Composer) error { return r.extend(c, drafts) })
-	}
-	name, err := freeName(r.Ledger, r.name())
-	if err != nil {
-		return ledger.Appended{}, err
-	}
-	details := encodeJSON(origin{Format: formatName, File: baseName(r.file.name), Record: r.number})
-	return r.Ledger.Start(ctx, ledger.Opening{Name: name, Details: details, Subjects: r.Subjects, Events: drafts, Key: r.key})
-}
-
-// extend runs while nothing else, not even an erasure, can change the run.
-func (r *recording) extend(c *ledger.Composer, drafts []event.Draft) error {
-	run, err := r.Ledger.RunStartedWith(r.key)
-	if errors.Is(err, ledger.ErrNotFound) || err == nil && run != r.run {
-		return fmt.Errorf("run %d was erased while it was being imported, and is left unfinished", r.run)
-	}
-	if next := c.Head().Events; err == nil && next != r.next {
-		return &ledger.SequenceError{Run: r.run, Expected: r.next, Next: next}
-	}
-	for i := 0; i < len(drafts) && err == nil; i++ {
-		err = c.Add(drafts[i], nil)
-	}
-	return err
-}
-
-func (r *recording) count(step step) {
-	switch step.Body.(type) {
-	case event.ToolCall:
-		r.Summary.ToolCalls++
-	case event.ToolResult:
-		r.Summary.ToolResults++
-	case event.Unparsed:
-		if r.Summary.Skipped++; r.Warn != nil {
-			r.Warn(fmt.Sprintf("%s; kept unparsed in run %d", r.file.describe(step.problem), r.run))
+// write records a segment, and seals its run. The items before it are converted
+// too, and dropped, since a result or a count of tokens depends on what came before.
+func (r *recording) write(ctx context.Context, s segment, closing *step) error {
+	w := r.newWriter(ctx, s.target)
+	if s.continues == 0 {
+		for object := range r.transcript.fields.objects() {
+			w.add(step{Draft: event.Draft{Body: event.SourceRecord{}, Payload: object}})
 		}
 	}
+	c, read := newConverter(func(step) uint64 { return 0 }), r.transcript.newReader()
+	number := uint64(0)
+	for it := range until(ctx, r.transcript.items) {
+		if number == s.to || w.err != nil {
+			break
+		}
+		repeated := false
+		if number == s.from {
+			c.settle()
+			c.add = func(s step) uint64 { return w.add(s) }
+			if s.continues != 0 && !it.IsValue() {
+				// The line that closed the earlier run has stayed broken.
+				repeated, w.err = r.closesWith(s.continues, unparsed(it))
+			}
+		}
+		if number, w.done = number+1, w.done+it.Size(); !repeated {
+			c.convert(read, it)
+		}
+	}
+	c.settle()
+	if closing != nil {
+		return w.seal(*closing)
+	}
+	return w.seal()
+}
+
+func (r *recording) closesWith(run uint64, closing step) (bool, error) {
+	head, err := r.Ledger.Head(run)
+	if err != nil {
+		return false, err
+	}
+	return r.holds(run, head.Events-2, closing)
+}
+
+// holds reports whether an event of a run is the step, however the source was laid out.
+func (r *recording) holds(run, seq uint64, s step) (bool, error) {
+	e, err := r.Ledger.Event(run, seq)
+	return err == nil && e.Body.Type() == s.Body.Type() && digestOf(e.Payload.Bytes) == digestOf(s.Payload), err
+}
+
+func digestOf(payload []byte) rawjson.Digest {
+	if v, err := rawjson.Parse(payload); err == nil {
+		return v.Digest()
+	}
+	return rawjson.DigestBytes(payload)
+}
+
+// runWith returns the run that has the key, or 0.
+func (r *recording) runWith(key string) (uint64, error) {
+	run, err := r.Ledger.RunStartedWith(key)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return 0, nil
+	}
+	return run, err
+}
+
+var errUntagged = errors.New("a tag is given only at a run's start")
+
+// checkSubjects refuses a run that an erasure by one of the import's tags would miss.
+func (r *recording) checkSubjects(run uint64) error {
+	for _, subject := range r.Subjects {
+		if tagged, err := r.Ledger.HasSubject(run, subject); err != nil {
+			return err
+		} else if !tagged {
+			return fmt.Errorf("it is already recorded as run %d without the subject tag %q, and %w", run, subject, errUntagged)
+		}
+	}
+	return nil
 }

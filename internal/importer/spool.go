@@ -3,51 +3,28 @@ package importer
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
-// spool is a private copy of the input as plain UTF-8. The input is read twice,
-// to check it and to record it, and must not change in between.
-type spool struct {
-	*os.File
-	size int64
-}
-
-func newSpool(ctx context.Context, input io.Reader, dir string) (*spool, error) {
-	file, err := os.CreateTemp(dir, "import-*")
-	if err != nil {
-		return nil, err
-	}
-	// Where an open file can be removed, not even a crash leaves the copy behind.
-	_ = os.Remove(file.Name())
-	s := &spool{File: file}
+// spool makes a private copy of the input as plain UTF-8, and returns its size. The input
+// is read more than once, to check it and to record it, and must not change in between.
+func spool(ctx context.Context, file spill.File, input io.Reader) (size int64, err error) {
 	w := bufio.NewWriterSize(file, 256<<10)
-	if err = decode(w, contextReader{ctx, input}); err == nil {
-		err = w.Flush()
+	if err := cmp.Or(decode(w, contextReader{ctx, input}), w.Flush()); err != nil {
+		return 0, err
 	}
-	if err == nil {
-		s.size, err = file.Seek(0, io.SeekCurrent)
-	}
-	if err != nil {
-		s.discard()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *spool) discard() {
-	_ = s.Close()
-	_ = os.Remove(s.Name())
+	return file.Seek(0, io.SeekCurrent)
 }
 
 type contextReader struct {
@@ -110,6 +87,8 @@ func decodeText(w *bufio.Writer, r *bufio.Reader) error {
 	return err
 }
 
+var errOddUTF16 = errors.New("the UTF-16 text ends in the middle of a character")
+
 // decodeUTF16 keeps lone surrogates, which the usual decoders replace.
 func decodeUTF16(w *bufio.Writer, r *bufio.Reader, order binary.ByteOrder) error {
 	for {
@@ -120,7 +99,7 @@ func decodeUTF16(w *bufio.Writer, r *bufio.Reader, order binary.ByteOrder) error
 		case len(units) == 0:
 			return nil
 		case len(units) == 1:
-			return errors.New("the UTF-16 text ends in the middle of a character")
+			return errOddUTF16
 		}
 		char, size := rune(order.Uint16(units)), 2
 		if len(units) == 4 {

@@ -2,182 +2,94 @@ package importer
 
 import (
 	"iter"
-	"strings"
 
-	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
-const (
-	formatName      = "openai-chat"
-	expectedRecord  = `expected a list of chat messages, or a record with one under "messages" or "traj"`
-	expectedMessage = `expected a chat message: an object with "role" and "content" or "tool_calls"`
-	foreignBlocks   = "this has the tool blocks of Anthropic Messages; expected OpenAI chat messages"
-)
-
-// transcript is what becomes one run.
+// transcript is what becomes one run, or the rest of one.
 type transcript struct {
-	// stretch is all of it in the file. If it is a record, list is its member that holds the messages.
-	stretch, list rawjson.Value
-	items         iter.Seq[item]
+	// family sets apart the formats that would read equal content differently.
+	family kind
+	// format names it in the run's opening.
+	format func() string
+	// id is the source's own name for it, if it has one, and within that of the transcript that holds it.
+	id, within string
+
+	// fields are what it says about itself. With its items they are its identity.
+	fields members
+	items  iter.Seq[item]
+	// closing is what it says about itself for now, and replaces when it grows.
+	closing   members
+	newReader func() reader
+
+	// fits says that no part of it can be past the payload limit.
+	fits bool
 	// unread says that it is no conversation, but one item with a problem.
 	unread bool
+	// trace, if set, stands in the place of its fields and items.
+	trace *trace
 }
 
-// transcripts finds the conversations among a file's values.
-func transcripts(whole rawjson.Value, top iter.Seq[item]) iter.Seq[transcript] {
-	return func(yield func(transcript) bool) {
-		if holds(top) == messages {
-			yield(conversation(whole, rawjson.Value{}, top))
-			return
-		}
-		for it := range top {
-			parts := elements(it.Value)
-			if holds(parts) != conversations {
-				parts = one(it)
+// reader turns the next item of a transcript into events.
+type reader func(c *converter, v rawjson.Value)
+
+func named(format string) func() string { return func() string { return format } }
+
+// stateless is for a reader that keeps nothing from one item to the next.
+func stateless(read reader) func() reader { return func() reader { return read } }
+
+// members is a selection from an object.
+type members struct {
+	of     rawjson.Value
+	wanted func(key, value rawjson.Value) bool
+	// closes says that they go into one event, however large.
+	closes bool
+}
+
+func (m members) all() iter.Seq2[rawjson.Value, rawjson.Value] {
+	return func(yield func(key, value rawjson.Value) bool) {
+		for key, value := range m.of.Members() {
+			if m.wanted(key, value) && !yield(key, value) {
+				return
 			}
-			for part := range parts {
-				if !yield(transcriptOf(part)) {
+		}
+	}
+}
+
+// sourceRecordSize is where a record's fields go on in another event.
+const sourceRecordSize = 1 << 20
+
+// objects yields the members as JSON objects, each key and value as it was written.
+func (m members) objects() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var object []byte
+		for key, value := range m.all() {
+			if object != nil && !m.closes && int64(len(object))+key.Size()+value.Size() > sourceRecordSize {
+				if !yield(object) {
 					return
 				}
+				object = nil
 			}
+			object = rawjson.AppendMember(object, key.Bytes(), value.Bytes())
+		}
+		if object != nil {
+			yield(object)
 		}
 	}
 }
 
-type content int
-
-const (
-	nothing content = iota
-	messages
-	conversations
-)
-
-func holds(items iter.Seq[item]) content {
-	found := nothing
-	for it := range items {
-		if messageList(it.Value).Exists() || hasRecord(it.Value) {
-			return conversations
-		}
-		if found == nothing && chat.IsMessage(it.Value) {
-			found = messages
-		}
+func (m members) digest() rawjson.Digest {
+	var pairs [][2]rawjson.Digest
+	for key, value := range m.all() {
+		pairs = append(pairs, [2]rawjson.Digest{key.Digest(), value.Digest()})
 	}
-	return found
+	return rawjson.DigestMembers(pairs)
 }
 
-func hasRecord(array rawjson.Value) bool {
-	for element := range array.Elements() {
-		if messageList(element).Exists() {
-			return true
-		}
+// unread keeps a record that belongs to no run. Without a problem of its own, it is not what was expected.
+func unread(it item, expected string) transcript {
+	if it.problem == nil {
+		it = unusable(it.Value, expected)
 	}
-	return false
-}
-
-// messageList returns v if it is a list of messages, or the one that it holds if it is a record.
-func messageList(v rawjson.Value) rawjson.Value {
-	for _, list := range append(v.Pick("messages", "traj"), v) {
-		for element := range list.Elements() {
-			if chat.IsMessage(element) {
-				return list
-			}
-		}
-	}
-	return rawjson.Value{}
-}
-
-func transcriptOf(it item) transcript {
-	if it.problem != nil {
-		return unreadTranscript(it)
-	}
-	list := messageList(it.Value)
-	if !list.Exists() {
-		return unreadTranscript(unusable(it.Value, expectedRecord))
-	}
-	return conversation(it.Value, list, elements(list))
-}
-
-func conversation(stretch, list rawjson.Value, items iter.Seq[item]) transcript {
-	// Read as OpenAI messages, these would seem to have called no tool.
-	for it := range items {
-		if chat.HasToolBlocks(it.Value) {
-			return unreadTranscript(item{stretch, &problem{it.Start, foreignBlocks}})
-		}
-	}
-	return transcript{stretch: stretch, list: list, items: func(yield func(item) bool) {
-		for it := range items {
-			if it.problem == nil && !chat.IsMessage(it.Value) {
-				it = unusable(it.Value, expectedMessage)
-			}
-			if !yield(it) {
-				return
-			}
-		}
-	}}
-}
-
-func unreadTranscript(it item) transcript {
-	return transcript{stretch: it.Value, items: one(it), unread: true}
-}
-
-func one(it item) iter.Seq[item] { return func(yield func(item) bool) { yield(it) } }
-
-func elements(array rawjson.Value) iter.Seq[item] {
-	return func(yield func(item) bool) {
-		for element := range array.Elements() {
-			if !yield(item{Value: element}) {
-				return
-			}
-		}
-	}
-}
-
-// fields yields a record's members but its messages.
-func (t transcript) fields() iter.Seq2[rawjson.Value, rawjson.Value] {
-	return func(yield func(key, value rawjson.Value) bool) {
-		if t.unread {
-			return
-		}
-		for key, value := range t.stretch.Members() {
-			if value.Start != t.list.Start && !yield(key, value) {
-				return
-			}
-		}
-	}
-}
-
-// sourceID returns the record's own id, if it has one that can name a run.
-func (t transcript) sourceID() string {
-	if t.unread {
-		return ""
-	}
-	for _, id := range t.stretch.Pick("id", "run_id", "conversation_id", "session_id", "trace_id") {
-		text := id.ShortText()
-		if id.Size() <= event.MaxNameSize && strings.Trim(string(id.Bytes()), "0123456789") == "" {
-			text = string(id.Bytes())
-		}
-		if event.CheckName(text) == nil {
-			return text
-		}
-	}
-	return ""
-}
-
-// identity is the digest of the parsed content, wherever it stood and however it was laid out.
-func (t transcript) identity() rawjson.Digest {
-	var fields [][2]rawjson.Digest
-	for key, value := range t.fields() {
-		fields = append(fields, [2]rawjson.Digest{key.Digest(), value.Digest()})
-	}
-	sum := rawjson.DigestMembers(fields)
-	for it := range t.items {
-		if it.IsValue() {
-			sum = rawjson.Join(sum, it.Digest())
-		} else {
-			sum = rawjson.Join(sum, rawjson.DigestBytes(it.Bytes()))
-		}
-	}
-	return sum
+	return transcript{format: named("unknown"), items: one(it), newReader: stateless(nil), fits: fits(it.Value), unread: true}
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
@@ -134,7 +133,7 @@ func describeOpening(e event.Event, body event.RunOpened) string {
 	}
 	details, _ := rawjson.Parse(e.Heading().Details)
 	if file := details.Get("file"); file.IsString() {
-		return fmt.Sprintf("%s, imported from record %s of %s", text, details.Get("record").Bytes(), file.Text())
+		return text + ", " + describeOrigin(details)
 	}
 	return join(text, string(details.Bytes()))
 }
@@ -196,14 +195,6 @@ func describeResult(e event.Event, body event.ToolResult) entry {
 		of += " (" + words(body.Status) + ")"
 	}
 	return data(label, of, cmp.Or(spokenText(e), "(empty)"))
-}
-
-// spokenText returns what a chat message says, and any other payload as it is.
-func spokenText(e event.Event) string {
-	if message, _ := rawjson.Parse(e.Payload.Bytes); chat.IsMessage(message) {
-		return chat.Text(message)
-	}
-	return payloadText(e)
 }
 
 func payloadText(e event.Event) string {

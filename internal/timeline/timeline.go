@@ -32,22 +32,18 @@ type Timeline struct {
 	Shortened bool
 
 	day, clock string
+	// sourced says that an event of an imported run had a time of its source.
+	imported, sourced bool
 }
 
 // Write shows the next event. Recorded text never reaches the first columns, so it cannot pass for an event.
 func (t *Timeline) Write(e event.Event) error {
 	var page strings.Builder
-	if day := e.Time.Format(time.DateOnly); day != t.day {
-		t.day = day
-		fmt.Fprintf(&page, "%5s  %s UTC\n", "", day)
-	}
-	clock := e.Time.Format(time.TimeOnly)
-	if clock == t.clock {
-		clock = ""
-	} else {
-		t.clock = clock
-	}
+	clock := t.clockOf(e, &page)
 	entry := describe(e)
+	if brief, shorter := gist(e); shorter && !t.Full {
+		entry, t.Shortened = brief, true
+	}
 	limit := entry.lines
 	if t.Full {
 		limit = -1
@@ -64,6 +60,28 @@ func (t *Timeline) Write(e event.Event) error {
 	}
 	_, err := io.WriteString(t.Out, page.String())
 	return err
+}
+
+// clockOf returns the event's time if it differs from the last, and heads a new day. In an imported
+// run the source's time comes first, and among such events the time of the import says nothing until the seal.
+func (t *Timeline) clockOf(e event.Event, page *strings.Builder) string {
+	at, whose := e.Time, ""
+	t.imported = t.imported || e.Seq == 0 && isImport(e)
+	if _, seals := e.Body.(event.RunSealed); t.imported && !e.SourceTime.IsZero() {
+		at, whose, t.sourced = e.SourceTime, ", by the source's clock", true
+	} else if t.sourced && !seals {
+		return ""
+	}
+	if day := at.Format(time.DateOnly) + " UTC" + whose; day != t.day {
+		t.day, t.clock = day, ""
+		fmt.Fprintf(page, "%5s  %s\n", "", day)
+	}
+	clock := at.Format(time.TimeOnly)
+	if clock == t.clock {
+		return ""
+	}
+	t.clock = clock
+	return clock
 }
 
 // wrap returns up to limit safe lines (all if limit is negative, and one at least), and the bytes left over.

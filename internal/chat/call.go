@@ -1,0 +1,80 @@
+package chat
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/rawjson"
+)
+
+// Call is one call of a tool.
+type Call struct {
+	ID, Tool string
+	// ByName says that it has no id, and its result goes by Tool.
+	ByName    bool
+	Arguments rawjson.Value
+}
+
+// Draft puts the call into the form that all runs share. The event numbered within keeps it as it was written.
+func (c Call) Draft(within uint64) event.Draft {
+	payload := EncodeJSON(event.Action{ID: c.ID, Tool: c.Tool, Arguments: unwrap(c.Arguments)})
+	if len(payload) > event.MaxPayloadSize {
+		payload = EncodeJSON(event.Action{})
+	}
+	return event.Draft{Body: event.ToolCall{Tool: identifier(c.Tool), Message: within}, Payload: payload}
+}
+
+// unwrap returns the JSON that most formats carry in a string. What is not JSON stays a string.
+func unwrap(arguments rawjson.Value) json.RawMessage {
+	if !arguments.Exists() {
+		return nil
+	}
+	text := arguments.Bytes()
+	if arguments.IsString() {
+		text = []byte(arguments.Text())
+	}
+	if _, err := rawjson.Parse(text); err == nil && json.Valid(text) {
+		return text
+	}
+	return EncodeJSON(string(text))
+}
+
+// EncodeJSON encodes a value that is made of strings, numbers and checked JSON, and so cannot fail.
+func EncodeJSON(value any) []byte {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+}
+
+func identifier(name string) string {
+	if event.IsIdentifier(name) {
+		return name
+	}
+	return ""
+}
+
+// Status returns how a call went in a format that has no error flag, though some logs add one.
+func Status(flagged bool, content rawjson.Value) event.Status {
+	switch {
+	case flagged:
+		return event.StatusFailed
+	case strings.HasPrefix(Opening(content, len("Error")), "Error"):
+		return event.StatusInferred
+	}
+	return event.StatusOK
+}
+
+// Opening returns up to size bytes from the start of a content's text.
+func Opening(content rawjson.Value, size int) string {
+	for content = range content.Elements() {
+		break
+	}
+	if content.IsObject() {
+		content = rawjson.First(content.Pick("text", "content")...)
+	}
+	return content.TextStart(size)
+}

@@ -1,0 +1,132 @@
+package importer
+
+import (
+	"context"
+	"iter"
+
+	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/importer/otlp"
+	"github.com/docket-ledger/docket/internal/rawjson"
+)
+
+// kind is what a value of a file is. Its text is for people.
+type kind string
+
+const (
+	unknown    kind = ""
+	message    kind = "a chat message"
+	document   kind = "a conversation or an ATIF trajectory"
+	claudeLine kind = "a line of Claude Code"
+	codexLine  kind = "a line of a Codex rollout"
+	traces     kind = "OTLP/JSON"
+	plainLine  kind = "a line with run, type and time"
+)
+
+// kindOf tells an object's format by the members that only that format has.
+func kindOf(v rawjson.Value) kind {
+	switch {
+	case !v.IsObject():
+		return unknown
+	case isClaudeMessage(v):
+		return claudeLine
+	case messageList(v).Exists() || isTrajectory(v):
+		return document
+	case isCodexLine(v):
+		return codexLine
+	case otlp.IsRequest(v):
+		return traces
+	case chat.Read(v).Valid():
+		return message
+	case isPlainLine(v):
+		return plainLine
+	}
+	return unknown
+}
+
+// detect returns the kind of the first value that has one. Messages give way to
+// any other, since a stray one must not make a single conversation of a whole file.
+func detect(items iter.Seq[item], withinArrays bool) kind {
+	found := unknown
+	for it := range items {
+		k := kindOf(it.Value)
+		if it.IsArray() && withinArrays {
+			if k = detect(elements(it.Value), false); k == message {
+				k = document
+			}
+		} else if it.IsArray() && messageList(it.Value).Exists() {
+			k = document
+		}
+		if k == message {
+			found = message
+		} else if k != unknown {
+			return k
+		}
+	}
+	return found
+}
+
+// records yields a file's values, and in the place of an array of records its elements.
+func records(top iter.Seq[item]) iter.Seq[item] {
+	return func(yield func(item) bool) {
+		for it := range top {
+			if k := detect(elements(it.Value), false); k == unknown || k == message {
+				if !yield(it) {
+					return
+				}
+				continue
+			}
+			for element := range it.Elements() {
+				if !yield(item{Value: element}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func transcripts(ctx context.Context, f *file, k kind, top iter.Seq[item]) (iter.Seq[transcript], error) {
+	switch k {
+	case message:
+		return one(conversation(f.source.Whole(), rawjson.Value{}, top)), nil
+	case claudeLine:
+		return claudeSessions(ctx, f, records(top))
+	case codexLine:
+		return one(rollout(f.source.Whole(), records(top))), nil
+	case traces:
+		return tracesIn(ctx, f, records(top))
+	case plainLine:
+		return plainRuns(ctx, f, records(top))
+	}
+	return documents(records(top)), nil
+}
+
+// documents yields a transcript for each record that holds a whole run.
+func documents(all iter.Seq[item]) iter.Seq[transcript] {
+	return func(yield func(transcript) bool) {
+		for it := range all {
+			var more bool
+			if list := messageList(it.Value); list.Exists() {
+				more = yield(conversation(it.Value, list, elements(list)))
+			} else if isTrajectory(it.Value) {
+				more = yieldTrajectories(it.Value, "", yield)
+			} else {
+				more = yield(unread(it, expectedRecord))
+			}
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+func one[T any](value T) iter.Seq[T] { return func(yield func(T) bool) { yield(value) } }
+
+func elements(array rawjson.Value) iter.Seq[item] {
+	return func(yield func(item) bool) {
+		for element := range array.Elements() {
+			if !yield(item{Value: element}) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package otlp
+
+import (
+	"github.com/docket-ledger/docket/internal/rawjson"
+)
+
+// fact is something that a span's attributes may say.
+type fact int
+
+const (
+	operation fact = iota
+	spanKind
+	errorType
+	toolName
+	callID
+	input
+	output
+	model
+	inputTokens
+	outputTokens
+	serviceName
+	facts
+)
+
+// keys has each fact's attributes in the conventions of GenAI, OpenInference and single frameworks, the best first.
+var keys = [facts][]string{
+	operation: {"gen_ai.operation.name"},
+	spanKind:  {"openinference.span.kind"},
+	errorType: {"error.type"},
+	toolName:  {"gen_ai.tool.name", "tool.name"},
+	callID:    {"gen_ai.tool.call.id", "tool.id", "tool_call.id"},
+	input:     {"gen_ai.tool.call.arguments", "input.value", "gcp.vertex.agent.tool_call_args"},
+	output: {
+		"gen_ai.tool.call.result", "gen_ai.output.messages", "llm.output_messages.0.message.content",
+		"gen_ai.completion.0.content", "output.value", "gcp.vertex.agent.tool_response",
+	},
+	model:        {"gen_ai.response.model", "llm.response.model_name", "llm.model_name", "gen_ai.request.model", "llm.request.model_name"},
+	inputTokens:  {"gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"},
+	outputTokens: {"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"},
+	serviceName:  {"service.name"},
+}
+
+type meaning struct {
+	fact fact
+	rank int
+}
+
+var meanings = func() map[string]meaning {
+	all := map[string]meaning{}
+	for f, names := range keys {
+		for i, name := range names {
+			all[name] = meaning{fact(f), len(names) - i}
+		}
+	}
+	return all
+}()
+
+// attribute is an AnyValue, and the rank of the key that it came under.
+type attribute struct {
+	value rawjson.Value
+	rank  int
+}
+
+func readAttributes(list rawjson.Value) (found [facts]attribute) {
+	take := func(key, value rawjson.Value) {
+		if m, known := meanings[key.ShortText()]; known && m.rank >= found[m.fact].rank {
+			found[m.fact] = attribute{value, m.rank}
+		}
+	}
+	for entry := range list.Elements() {
+		pair := entry.Pick("key", "value")
+		take(pair[0], pair[1])
+	}
+	// Some exporters write a plain object.
+	for key, value := range list.Members() {
+		take(key, value)
+	}
+	return found
+}
+
+// plain returns the value as ordinary JSON.
+func (a attribute) plain() rawjson.Value {
+	if !a.value.IsObject() {
+		return a.value
+	}
+	v, _ := rawjson.Parse(appendPlain(nil, a.value))
+	return v
+}
+
+func appendPlain(text []byte, value rawjson.Value) []byte {
+	for key, held := range value.Members() {
+		switch key.ShortText() {
+		case "intValue", "int_value":
+			// The protocol writes 64 bits as a string.
+			if number, err := rawjson.Parse([]byte(held.Scalar())); err == nil {
+				held = number
+			}
+			return append(text, held.Bytes()...)
+		case "stringValue", "string_value", "boolValue", "bool_value", "doubleValue", "double_value", "bytesValue", "bytes_value":
+			return append(text, held.Bytes()...)
+		case "arrayValue", "array_value":
+			return append(appendEach(append(text, '['), held, appendPlain), ']')
+		case "kvlistValue", "kvlist_value":
+			return append(appendEach(append(text, '{'), held, appendPair), '}')
+		}
+		return append(text, value.Bytes()...)
+	}
+	if value.IsObject() || !value.Exists() {
+		return append(text, "null"...)
+	}
+	return append(text, value.Bytes()...)
+}
+
+func appendEach(text []byte, list rawjson.Value, appendOne func([]byte, rawjson.Value) []byte) []byte {
+	start := len(text)
+	for element := range list.Get("values").Elements() {
+		if len(text) > start {
+			text = append(text, ',')
+		}
+		text = appendOne(text, element)
+	}
+	return text
+}
+
+func appendPair(text []byte, entry rawjson.Value) []byte {
+	pair, key := entry.Pick("key", "value"), []byte(`""`)
+	if pair[0].IsString() {
+		key = pair[0].Bytes()
+	}
+	return appendPlain(append(append(text, key...), ':'), pair[1])
+}

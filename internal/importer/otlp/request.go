@@ -1,0 +1,140 @@
+// Package otlp reads traces in OTLP/JSON, and turns their spans into events. It does no I/O of its own.
+//
+// Spans may follow the GenAI conventions of OpenTelemetry, or OpenInference.
+package otlp
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/rawjson"
+)
+
+// level is one step down from a request to its spans: what a context calls
+// the object, and the names that its list has had in the protocol and in Tempo.
+type level struct {
+	name  string
+	lists []string
+}
+
+var levels = []level{
+	{`"request"`, []string{"resourceSpans", "resource_spans", "batches"}},
+	{`"resourceSpans"`, []string{"scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans"}},
+	{`"scopeSpans"`, []string{"spans"}},
+}
+
+// wrappers are the members under which Tempo and Jaeger return a request.
+var wrappers = level{`"response"`, []string{"trace", "result"}}
+
+// IsRequest reports whether v is an export of traces.
+func IsRequest(v rawjson.Value) bool { return levelsOf(v) != nil }
+
+func levelsOf(v rawjson.Value) []level {
+	if holdsResources(v) {
+		return levels
+	}
+	if holdsResources(rawjson.First(v.Pick(wrappers.lists...)...)) {
+		return append([]level{wrappers}, levels...)
+	}
+	return nil
+}
+
+func holdsResources(v rawjson.Value) bool {
+	lists := v.Pick(levels[0].lists...)
+	// Other files have batches too.
+	for batch := range lists[2].Elements() {
+		if rawjson.First(batch.Pick(levels[1].lists...)...).IsArray() {
+			return true
+		}
+	}
+	return lists[0].IsArray() || lists[1].IsArray()
+}
+
+// Part is what stands where a request has a span, or something else that is out of place.
+type Part struct {
+	rawjson.Value
+	// Context is a JSON object with all that the request says around the span, such
+	// as its resource and scope, as it was written. It is nil if the part is out of place.
+	Context []byte
+}
+
+// Parts yields the parts of a request in order. Lists without spans yield nothing.
+func Parts(request rawjson.Value) iter.Seq[Part] {
+	return func(yield func(Part) bool) {
+		if path := levelsOf(request); path == nil {
+			yield(Part{Value: request})
+		} else {
+			descend(request, path, nil, yield)
+		}
+	}
+}
+
+func descend(v rawjson.Value, path []level, context []byte, yield func(Part) bool) bool {
+	if len(path) == 0 {
+		if context == nil {
+			context = []byte("{}")
+		}
+		return yield(Part{v, context})
+	}
+	lists, others, ok := path[0].split(v, event.MaxPayloadSize-len(context)-64)
+	if !ok {
+		return yield(Part{Value: v})
+	}
+	if others != nil {
+		context = rawjson.AppendMember(append([]byte(nil), context...), []byte(path[0].name), others)
+	}
+	for _, list := range lists {
+		if list.IsObject() && !descend(list, path[1:], context, yield) {
+			return false
+		}
+		for child := range list.Elements() {
+			if !descend(child, path[1:], context, yield) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// split parts an object's lists from its other members, which must fit the room.
+func (l level) split(v rawjson.Value, room int) (lists []rawjson.Value, others []byte, ok bool) {
+	unknown := false
+	for key, value := range v.Members() {
+		name := key.ShortText()
+		if slices.Contains(l.lists, name) && (value.IsArray() || value.IsObject()) {
+			lists = append(lists, value)
+			continue
+		}
+		if int64(len(others))+key.Size()+value.Size() > int64(room) || slices.Contains(l.lists, name) && value.Exists() {
+			return nil, nil, false
+		}
+		others, unknown = rawjson.AppendMember(others, key.Bytes(), value.Bytes()), unknown || value.IsArray()
+	}
+	// With no list that is known, one that is not may be where the spans are.
+	return lists, others, v.IsObject() && (lists != nil || !unknown)
+}
+
+// TraceID identifies a trace.
+type TraceID [16]byte
+
+func (id TraceID) String() string { return hex.EncodeToString(id[:]) }
+
+// TraceOf returns the trace that a span belongs to, if it names one in hexadecimal or base64.
+func TraceOf(span rawjson.Value) (id TraceID, ok bool) {
+	text := rawjson.First(span.Pick("traceId", "trace_id")...).ShortText()
+	// Tempo and Jaeger drop leading zeros.
+	raw, err := hex.DecodeString(strings.Repeat("0", max(2*len(id)-len(text), 0)) + text)
+	if err != nil {
+		raw, err = base64.RawStdEncoding.DecodeString(fromURLAlphabet.Replace(text))
+	}
+	if err != nil || len(raw) != len(id) {
+		return TraceID{}, false
+	}
+	return TraceID(raw), TraceID(raw) != TraceID{}
+}
+
+var fromURLAlphabet = strings.NewReplacer("-", "+", "_", "/", "=", "")

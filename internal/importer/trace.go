@@ -1,0 +1,154 @@
+package importer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/importer/otlp"
+	"github.com/docket-ledger/docket/internal/importer/spill"
+	"github.com/docket-ledger/docket/internal/rawjson"
+	"github.com/docket-ledger/docket/ledger"
+)
+
+const expectedSpan = `expected OTLP/JSON: spans with a "traceId" of 16 bytes, within "resourceSpans" and "scopeSpans"`
+
+// trace is a set of spans, not a sequence: they come in any order, more than once, and in
+// several files. So its runs are found by its id, and what they hold is read back from the ledger.
+type trace struct {
+	// rows are those of a grouping. Their last two numbers are the place of the span's context.
+	rows     iter.Seq[spill.Row]
+	contexts *spill.Shelf
+}
+
+func tracesIn(ctx context.Context, f *file, requests iter.Seq[item]) (iter.Seq[transcript], error) {
+	all, contexts, spans := newGrouping(f), spill.NewShelf(f.dir), 0
+	f.spilled = append(f.spilled, contexts)
+	for request := range requests {
+		for part := range until(ctx, otlp.Parts(request.Value)) {
+			var err error
+			if id, ok := otlp.TraceOf(part.Value); ok && part.Context != nil {
+				start, end := contexts.Put(part.Context)
+				spans++
+				err = all.add(groupOf(id[:]), item{Value: part.Value}, start, end)
+			} else {
+				err = all.add(group{}, item{part.Value, request.problem})
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	if spans == 0 {
+		return nil, &problem{0, "there is no span that can be read; " + expectedSpan}
+	}
+	return all.transcripts(ctx, expectedSpan, func(rows iter.Seq[spill.Row]) transcript {
+		t := transcript{format: named("otlp-json"), trace: &trace{rows, contexts}}
+		for row := range rows {
+			t.id = fmt.Sprintf("%016x%016x", row[0], row[1])
+			break
+		}
+		return t
+	})
+}
+
+// recordTrace adds the spans that the trace's runs lack: to the last if an import left that open, or else in a new one.
+func (r *recording) recordTrace(ctx context.Context) error {
+	defer r.file.discardFrom(len(r.file.spilled))
+	byContent := r.file.newTable()
+	last, err := r.readTraceRuns(ctx, byContent)
+	if err != nil {
+		return err
+	}
+	missing, err := r.missingSpans(ctx, byContent)
+	if err != nil {
+		return err
+	}
+	if last.run == 0 && missing.Len() == 0 {
+		r.Summary.Known++
+		return nil
+	}
+	w := r.newWriter(ctx, last)
+	w.seq = max(w.recorded, 1)
+	var around []byte
+	for row := range missing.All() {
+		var steps []step
+		if next := r.transcript.trace.contexts.Get(row[3], row[4]); !bytes.Equal(next, around) {
+			around, steps = next, append(steps, step{Draft: event.Draft{Body: event.SourceRecord{}, Payload: next}})
+		}
+		span := r.file.source.Again(int64(row[1]), int64(row[2])).Loaded()
+		for _, draft := range otlp.Read(span).Events(w.seq + uint64(len(steps))) {
+			steps = append(steps, step{Draft: draft})
+		}
+		if w.done += span.Size(); w.add(steps...) == 0 {
+			break
+		}
+	}
+	return w.seal()
+}
+
+// readTraceRuns adds a row with the digest of each recorded span, and returns where more of them go.
+func (r *recording) readTraceRuns(ctx context.Context, byContent *spill.Table) (target, error) {
+	for next := (target{}); ; next = (target{continues: next.run}) {
+		next.key = fmt.Sprintf("trace %s after %d", r.transcript.id, next.continues)
+		run, err := r.runWith(next.key)
+		if run == 0 {
+			return next, err
+		}
+		if err := r.checkSubjects(run); err != nil {
+			return next, err
+		}
+		var around rawjson.Digest
+		for e, err := range r.Ledger.Events(run, ledger.Read{}) {
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return next, err
+			}
+			payload, _ := rawjson.Parse(e.Payload.Bytes)
+			if _, isSpan := otlp.TraceOf(payload); isSpan {
+				digest := rawjson.Join(around, payload.Digest())
+				content := groupOf(digest[:])
+				byContent.Add(spill.Row{content[0], content[1]})
+			} else if e.Body == (event.SourceRecord{}) {
+				around = payload.Digest()
+			}
+			next.run, next.head = run, e.Head()
+		}
+		if !next.head.Sealed {
+			return next, nil
+		}
+	}
+}
+
+// missingSpans returns, by their start, a row for each span that is new: its start, its place, and that of its context.
+func (r *recording) missingSpans(ctx context.Context, byContent *spill.Table) (*spill.Table, error) {
+	t := r.transcript.trace
+	var around rawjson.Digest
+	var aroundEnd uint64
+	for row := range until(ctx, t.rows) {
+		if row[6] != aroundEnd {
+			parsed, _ := rawjson.Parse(t.contexts.Get(row[5], row[6]))
+			around, aroundEnd = parsed.Digest(), row[6]
+		}
+		span := r.file.source.Again(int64(row[2]), int64(row[3])).Loaded()
+		digest := rawjson.Join(around, span.Digest())
+		content := groupOf(digest[:])
+		byContent.Add(spill.Row{content[0], content[1], row[2], row[3], row[5], row[6], otlp.StartOf(span)})
+		r.size += span.Size()
+	}
+	if err := byContent.Sort(ctx); err != nil {
+		return nil, err
+	}
+	missing := r.file.newTable()
+	var previous group
+	for row := range byContent.All() {
+		// A recorded span has no place in the file, and so comes first among its equals.
+		if content := group(row[:2]); content != previous && row[3] != 0 {
+			missing.Add(spill.Row{row[6], row[2], row[3], row[4], row[5]})
+		}
+		previous = group(row[:2])
+	}
+	return missing, cmp.Or(missing.Sort(ctx), ctx.Err(), r.file.err())
+}
