@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -99,7 +100,7 @@ func Gist(record rawjson.Value) (kind, words string) {
 	}
 	kind = r[0].ShortText()
 	if detail := rawjson.First(r[1], r[2].Get("type"), r[3].Get("type")).ShortText(); kind == "event_msg" || kind == "response_item" {
-		kind = detail
+		kind = cmp.Or(detail, kind)
 	} else if detail != "" {
 		kind += " " + detail
 	}

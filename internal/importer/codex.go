@@ -94,7 +94,7 @@ func readCodexItem(c *converter, line, item rawjson.Value) bool {
 	m := item.Pick("type", "role", "call_id", "id", "name", "arguments", "input", "action", "output")
 	call := chat.Call{ID: rawjson.First(m[2], m[3]).Scalar(), Tool: m[4].Text(), Arguments: rawjson.First(m[5:8]...)}
 	switch itemType := m[0].ShortText(); {
-	case itemType == "message" || itemType == "" && m[1].IsString():
+	case itemType == "message":
 		role, _ := chat.RoleNamed(m[1].ShortText())
 		c.message(line, chat.Read(item), role)
 	case itemType == "local_shell_call":
