@@ -205,7 +205,7 @@ func (r *Run) decide(ctx context.Context, p *proposal, counters projections.Coun
 		return event.Decision{Outcome: event.Halt, Cause: cause}, reason
 	}
 	tool := r.engine.tools[p.action.Tool]
-	err := validate(tool.arguments, p.action.Parsed)
+	err := tool.arguments.Validate(p.action.Parsed)
 	if err == nil && p.confidence != nil && p.body.Confidence == nil {
 		err = fmt.Errorf("the confidence %v is not from 0 to 1", *p.confidence)
 	}

@@ -18,21 +18,30 @@ import (
 func (r *Run) execute(ctx context.Context, call projections.Call, next *attempt) (failure, err error) {
 	tool := r.engine.tools[call.Tool]
 	invocation, failure := r.invocation(call, next.token)
+	invocation.notes = &notes{}
 	var result []byte
 	if failure != nil {
 		failure = Transient(failure)
 	} else {
-		result, failure = bounded(ctx, next.limit, func(ctx context.Context) ([]byte, error) { return tool.Run(ctx, invocation) })
+		result, failure = boundedWithGrace(ctx, next.limit, tool.Grace, func(ctx context.Context) ([]byte, error) { return tool.Run(ctx, invocation) })
 	}
+	noted := invocation.notes.close()
 	var invalid error
 	if failure == nil {
 		invalid = tool.checkResult(result)
 	}
 	// What happened must be recorded, whatever has become of the context.
 	ctx = context.WithoutCancel(ctx)
-	err = r.transact(ctx, func(tx *transaction) error { return tx.settle(call, result, invalid, failure) })
-	if errors.Is(err, event.ErrSealed) && failure == nil {
-		err = errors.Join(err, r.recordLate(ctx, call, result, invalid))
+	err = r.transact(ctx, func(tx *transaction) error {
+		for _, note := range ofCall(call.ID, noted) {
+			if err := tx.add(note.Body, note.Payload); err != nil {
+				return err
+			}
+		}
+		return tx.settle(call, result, invalid, failure)
+	})
+	if errors.Is(err, event.ErrSealed) && (failure == nil || len(noted) > 0) {
+		err = errors.Join(err, r.recordLate(ctx, call, append(ofCall(0, noted), lateResult(result, invalid, failure)...)))
 	} else if err != nil && !errors.Is(err, event.ErrSealed) && tool.Risk == event.Write {
 		err = fmt.Errorf("call %d of %s: %w: its outcome could not be recorded: %w", call.ID, call.Tool, ErrInDoubt, err)
 	}
@@ -45,7 +54,11 @@ func (r *Run) invocation(call projections.Call, token []byte) (Invocation, error
 	invocation := Invocation{
 		Ledger: ref.Ledger, Run: ref.Run, Arguments: a.Arguments, IdempotencyKey: event.IdempotencyKey(ref, call.Proposal).String(),
 	}
+	terms, _ := r.charter.Tool(call.Tool)
+	invocation.Risk = terms.Risk
 	if token != nil {
+		// The rules admitted the dispatch only because its token grants exactly these.
+		invocation.Capabilities = slices.Clone(terms.Capabilities)
 		invocation.Continuation = &gate.Continuation{Token: token, AgentSalt: slices.Clone(r.terms.AgentSalt), ActionSalt: salt[:], ActionID: a.ID}
 	}
 	return invocation, err
@@ -104,18 +117,22 @@ func recordable(result []byte) []byte {
 	return result[:min(len(result), event.MaxPayloadSize)]
 }
 
-// recordLate keeps a result that came after the run was cancelled, in a new run that refers to it.
-func (r *Run) recordLate(ctx context.Context, call projections.Call, result []byte, invalid error) error {
+func lateResult(result []byte, invalid, failure error) []event.Draft {
+	if failure != nil {
+		return nil
+	}
 	status := event.StatusOK
 	if invalid != nil {
 		status = event.StatusInvalid
 	}
+	return []event.Draft{{Body: event.ToolResult{Status: status}, Payload: recordable(result)}}
+}
+
+// recordLate keeps what came of an attempt after the run was cancelled, in a new run that refers to it.
+func (r *Run) recordLate(ctx context.Context, call projections.Call, late []event.Draft) error {
 	_, err := r.journal.ledger.Start(ctx, ledger.Opening{
 		Continues: r.ID(), Subjects: r.subjects, Details: fmt.Appendf(nil, `{"late_result_of_call":%d}`, call.ID),
-		Events: []event.Draft{
-			{Body: event.ToolResult{Status: status}, Payload: recordable(result)},
-			{Body: event.RunSealed{End: event.Ended}},
-		},
+		Events: append(late, event.Draft{Body: event.RunSealed{End: event.Ended}}),
 	})
 	return err
 }

@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/engine/internal/action"
+	"github.com/docket-ledger/docket/engine/internal/schema"
 	"github.com/docket-ledger/docket/event"
 )
 
@@ -37,6 +35,8 @@ type Tool struct {
 	// Timeout bounds one attempt or lookup. The default is a minute. Code that ignores its
 	// context is left running and its result is dropped, so a write can still land while it is in doubt.
 	Timeout time.Duration
+	// Grace is how long Run has to say what happened once its context has ended. The default is 50 ms.
+	Grace time.Duration
 	// Attempts bounds the dispatches of one call. The default is 3.
 	Attempts uint64
 	// Backoff is the longest wait before the second attempt, and doubles for each later one. The default is 200 ms.
@@ -54,6 +54,11 @@ type Invocation struct {
 	IdempotencyKey string
 	// Continuation is set in Run if the tool has capabilities. A [gate.Host] checks it.
 	Continuation *gate.Continuation
+	// Risk is the tool's in this run, and Capabilities are those that the attempt's token grants.
+	Risk         event.Risk
+	Capabilities []string
+
+	notes *notes
 }
 
 // Effect is the receipt of an earlier attempt.
@@ -66,7 +71,7 @@ type Effect struct {
 // tool is a Tool with its defaults filled in and its schemas compiled.
 type tool struct {
 	Tool
-	arguments, result *jsonschema.Schema
+	arguments, result *schema.Schema
 }
 
 func compileTools(tools []Tool, policy *gate.Policy) (map[string]*tool, error) {
@@ -93,6 +98,7 @@ func compileTool(given Tool, policy *gate.Policy) (*tool, error) {
 	}
 	t.Capabilities = slices.Compact(slices.Sorted(slices.Values(t.Capabilities)))
 	t.Timeout, t.Attempts, t.Backoff = cmp.Or(t.Timeout, time.Minute), cmp.Or(t.Attempts, 3), cmp.Or(t.Backoff, 200*time.Millisecond)
+	t.Grace = cmp.Or(t.Grace, defaultGrace)
 	switch {
 	case !event.IsIdentifier(t.Name) || slices.ContainsFunc(t.Capabilities, func(c string) bool { return !event.IsIdentifier(c) }):
 		return nil, errors.New("its name and capabilities must be identifiers, made of ASCII letters, digits and \"_.-/:\" only")
@@ -100,36 +106,17 @@ func compileTool(given Tool, policy *gate.Policy) (*tool, error) {
 		return nil, fmt.Errorf("its risk must be %s or %s", event.Read, event.Write)
 	case t.Run == nil:
 		return nil, errors.New("it has no Run function")
-	case t.Timeout < 0 || t.Backoff < 0:
-		return nil, errors.New("its timeout and backoff cannot be negative")
+	case t.Timeout < 0 || t.Grace < 0 || t.Backoff < 0:
+		return nil, errors.New("its timeout, grace and backoff cannot be negative")
 	}
 	var err error
-	if t.arguments, err = compileSchema(t.ArgumentSchema); err != nil {
+	if t.arguments, err = schema.Compile(t.ArgumentSchema); err != nil {
 		return nil, fmt.Errorf("its argument schema: %w", err)
 	}
-	if t.result, err = compileSchema(t.ResultSchema); err != nil {
+	if t.result, err = schema.Compile(t.ResultSchema); err != nil {
 		return nil, fmt.Errorf("its result schema: %w", err)
 	}
 	return t, nil
-}
-
-func compileSchema(text string) (*jsonschema.Schema, error) {
-	if text == "" {
-		return nil, nil
-	}
-	document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
-	if err != nil {
-		return nil, err
-	}
-	const location = "docket:///schema"
-	compiler := jsonschema.NewCompiler()
-	// An empty loader keeps a $ref from reading files.
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.AssertFormat()
-	if err := compiler.AddResource(location, document); err != nil {
-		return nil, err
-	}
-	return compiler.Compile(location)
 }
 
 func (t *tool) terms() event.Tool {
@@ -147,25 +134,18 @@ func (t *tool) checkResult(result []byte) error {
 	if err != nil {
 		return err
 	}
-	return validate(t.result, value)
+	return t.result.Validate(value)
 }
 
-func validate(schema *jsonschema.Schema, value any) error {
-	if schema == nil {
-		return nil
-	}
-	err := schema.Validate(value)
-	if err == nil {
-		return nil
-	}
-	// The first line only names the schema's made-up location.
-	_, faults, _ := strings.Cut(err.Error(), "\n")
-	return fmt.Errorf("the schema is not met: %.1000s", strings.Join(strings.Fields(faults), " "))
-}
+const defaultGrace = 50 * time.Millisecond
 
 // bounded runs a user's function until its deadline. One that ignores its
 // context is left behind, and a panic is an error.
 func bounded[T any](ctx context.Context, limit time.Duration, f func(context.Context) (T, error)) (T, error) {
+	return boundedWithGrace(ctx, limit, defaultGrace, f)
+}
+
+func boundedWithGrace[T any](ctx context.Context, limit, grace time.Duration, f func(context.Context) (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error
@@ -192,7 +172,7 @@ func bounded[T any](ctx context.Context, limit time.Duration, f func(context.Con
 	select {
 	case o := <-done:
 		return o.value, o.err
-	case <-time.After(50 * time.Millisecond):
+	case <-time.After(grace):
 		var none T
 		return none, ctx.Err()
 	}
