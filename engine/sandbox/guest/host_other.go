@@ -1,0 +1,11 @@
+//go:build !wasip1
+
+package guest
+
+import "errors"
+
+var errNoHost = errors.New("there is no sandbox to ask: build with GOOS=wasip1 GOARCH=wasm")
+
+func askHTTP([]byte, any) error { return errNoHost }
+
+func askEnv([]byte, any) error { return errNoHost }

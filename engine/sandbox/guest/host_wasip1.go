@@ -1,0 +1,31 @@
+package guest
+
+import (
+	"encoding/json"
+	"sync"
+	"unsafe"
+)
+
+//go:wasmimport docket http
+func hostHTTP(request *byte, size uint32) (replySize uint32)
+
+//go:wasmimport docket env
+func hostEnv(name *byte, size uint32) (replySize uint32)
+
+//go:wasmimport docket reply
+func hostReply(into *byte)
+
+func askHTTP(request []byte, reply any) error { return ask(hostHTTP, request, reply) }
+
+func askEnv(name []byte, reply any) error { return ask(hostEnv, name, reply) }
+
+// asking keeps another goroutine's question from coming between a question and its reply.
+var asking sync.Mutex
+
+func ask(host func(*byte, uint32) uint32, question []byte, into any) error {
+	asking.Lock()
+	defer asking.Unlock()
+	reply := make([]byte, host(unsafe.SliceData(question), uint32(len(question))))
+	hostReply(unsafe.SliceData(reply))
+	return json.Unmarshal(reply, into)
+}
