@@ -14,8 +14,18 @@ import (
 func (a *app) replayCommand() *cobra.Command {
 	var at uint64
 	var policyFile string
+	var reexecute bool
+	var modules []string
 	var command *cobra.Command
 	command = a.command("replay [RUN...]", "Rebuild the state of runs from the log", 0, -1, func(refs []string) error {
+		switch {
+		case reexecute && (command.Flag("policy").Changed || command.Flag("at").Changed):
+			return usage("--reexecute goes with neither --policy nor --at")
+		case reexecute:
+			return a.reexecute(refs, modules)
+		case len(modules) > 0:
+			return usage("--module needs --reexecute")
+		}
 		var policy *gate.Policy
 		if command.Flag("policy").Changed {
 			var err error
@@ -51,5 +61,7 @@ func (a *app) replayCommand() *cobra.Command {
 	})
 	command.Flags().StringVar(&policyFile, "policy", "", "tell what the policy in this `FILE` would have decided for each call")
 	command.Flags().Uint64Var(&at, "at", 0, "stop after the event with this number `SEQ`")
+	command.Flags().BoolVar(&reexecute, "reexecute", false, "run each sandboxed tool again, offline, and compare it with its record")
+	command.Flags().StringArrayVar(&modules, "module", nil, "a module's `FILE`, if the ledger's folder has no copy of it; may be repeated")
 	return command
 }
