@@ -35,6 +35,7 @@ type TileReader interface {
 type Edge struct {
 	size   uint64
 	levels [][]Hash
+	memo   *memo
 }
 
 // LoadEdge rebuilds the edge of a tree from its full tiles and from the leaves after the last of them.
@@ -42,7 +43,7 @@ func LoadEdge(size uint64, full TileReader, lastLeaves []Hash) (Edge, error) {
 	if uint64(len(lastLeaves)) != size%TileWidth {
 		return Edge{}, fmt.Errorf("a tree of %d leaves has %d outside full tiles, not %d", size, size%TileWidth, len(lastLeaves))
 	}
-	edge := Edge{size: size, levels: [][]Hash{slices.Clone(lastLeaves)}}
+	edge := Edge{size: size, levels: [][]Hash{slices.Clone(lastLeaves)}, memo: &memo{}}
 	for level, below := uint(0), size/TileWidth; below > 0; level, below = level+1, below/TileWidth {
 		var roots []Hash
 		for index := below - below%TileWidth; index < below; index++ {

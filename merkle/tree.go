@@ -68,7 +68,13 @@ func (t Tree) nodes(ids []compact.NodeID) ([]Hash, error) {
 	for i, id := range ids {
 		level, count := id.Level/tileHeight, uint64(1)<<(id.Level%tileHeight)
 		first := id.Index * count
-		if want := (TileID{level, first / TileWidth}); tile == nil || want != tileID {
+		want := TileID{level, first / TileWidth}
+		memo := t.memoFor(want, count)
+		var known bool
+		if hashes[i], known = memo.get(id); known {
+			continue
+		}
+		if tile == nil || want != tileID {
 			width := min(TileWidth, t.Size>>(tileHeight*level)-want.Index*TileWidth)
 			var err error
 			if tile, err = readTile(t.Tiles, want, width); err != nil {
@@ -77,6 +83,7 @@ func (t Tree) nodes(ids []compact.NodeID) ([]Hash, error) {
 			tileID = want
 		}
 		hashes[i] = hashSubtree(tile[first%TileWidth:][:count])
+		memo.put(id, hashes[i])
 	}
 	return hashes, nil
 }
