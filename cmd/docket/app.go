@@ -60,6 +60,8 @@ var hints = []struct {
 	{ledger.ErrHeld, "docket hold RUN --release ends a hold; with --subject, --partial erases the other runs"},
 	{ledger.ErrRetained, "docket retention shows the period; with --subject, --partial erases the other runs"},
 	{ledger.ErrStorage, "mend the disk, then run the command again; nothing that was acknowledged is lost"},
+	{ledger.ErrRead, "the disk failed a read; run the command again, and docket check if it persists"},
+	{ledger.ErrGuardWrite, "mend or free the guard's disk, then run the command again; nothing that was acknowledged is lost"},
 	{tpm.ErrOtherTPM, "use the TPM that made the key; if that is gone for good, docket key rotate --old-key-lost goes on with a new key"},
 	{tpm.ErrPCRs, "boot the software that the key was made under; if that is gone for good, docket key rotate --old-key-lost goes on with a new key"},
 	{tpm.ErrAway, "check the path, and that you may open it; a ledger signs again once its TPM is back"},
