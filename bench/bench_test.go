@@ -64,7 +64,7 @@ func TestPayloadsCompressLikeRealJSON(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	ours := shrinksTo(func() []byte { return entry(random.IntN(1 << 20)).payload() })
 	theirs := shrinksTo(func() []byte { return compact.Bytes()[random.IntN(compact.Len()-payloadSize):][:payloadSize] })
-	if t.Logf("payloads shrink to %.2f, and real transcripts to %.2f", ours, theirs); math.Abs(ours-theirs) > 0.05 {
+	if t.Logf("payloads shrink to %.2f, and real transcripts to %.2f", ours, theirs); math.Abs(ours-theirs) > 0.02 {
 		t.Error("that is too far apart")
 	}
 }

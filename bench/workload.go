@@ -59,6 +59,9 @@ func newPayload(random *rand.Rand) []byte {
 	for len(text) < payloadSize {
 		// The product of two draws favours the common words.
 		text = append(append(text, words[int(random.Float64()*random.Float64()*float64(len(words)))]...), ' ')
+		if random.IntN(12) == 0 {
+			text = fmt.Appendf(text, "HAT%03d ", random.IntN(1000))
+		}
 	}
 	return append(text[:payloadSize-2], `"}`...)
 }
