@@ -73,6 +73,7 @@ func (l *Ledger) start(ctx context.Context, opening Opening, drafts []event.Draf
 	if err := ctx.Err(); err != nil {
 		return Appended{}, err
 	}
+	searched := l.store.Size()
 	// The name is looked up first, so that a twin call that lands between the two lookups shows as a repeat.
 	var nameErr error
 	var labels []store.Label
@@ -95,11 +96,28 @@ func (l *Ledger) start(ctx context.Context, opening Opening, drafts []event.Draf
 		return Appended{}, nameErr
 	}
 	c := l.newComposer(l.store.Size(), event.Head{})
-	c.subjects = slices.Compact(slices.Sorted(slices.Values(opening.Subjects)))
+	c.request.searched = searched
+	c.request.subjects = slices.Compact(slices.Sorted(slices.Values(opening.Subjects)))
 	if err := c.addAll(drafts); err != nil {
 		return Appended{}, err
 	}
-	return c.commit(ctx, labels)
+	appended, err := c.commit(ctx, labels)
+	if err == nil && !c.head.Sealed {
+		l.rememberHead(ctx, appended.Run, c.head)
+	}
+	return appended, err
+}
+
+// rememberHead spares a new run's next append from reading its end, unless another caller has extended it already.
+func (l *Ledger) rememberHead(ctx context.Context, run uint64, head event.Head) {
+	slot, err := l.runs.acquire(ctx, run)
+	if err != nil {
+		return
+	}
+	defer l.runs.release(run, slot)
+	if length, err := l.store.RunLength(run); err == nil && length == head.Events {
+		slot.head = head
+	}
 }
 
 func (l *Ledger) openingDrafts(opening Opening) ([]event.Draft, error) {
@@ -156,8 +174,10 @@ func (l *Ledger) Append(ctx context.Context, run uint64, batch Batch) (Appended,
 		var labels []store.Label
 		if batch.Key != "" {
 			labels = []store.Label{l.store.Label(labelAppendKey, run, batch.Key)}
-			if first, err := l.repeat(labels[0], batch.Events); err != nil || first.Repeated {
-				return first, err
+			if index, used, err := l.store.FindIn(run, labels[0]); err != nil {
+				return Appended{}, err
+			} else if used {
+				return l.repeat(index, batch.Events)
 			}
 		}
 		if next := c.head.Events; batch.ExpectSeq != 0 && batch.ExpectSeq != next && !c.head.Sealed {
@@ -175,7 +195,7 @@ func (l *Ledger) Append(ctx context.Context, run uint64, batch Batch) (Appended,
 // it must not do so itself. If it returns nil, what it added is appended atomically.
 func (l *Ledger) Compose(ctx context.Context, run uint64, compose func(*Composer) error) (Appended, error) {
 	return l.extend(ctx, run, func(c *Composer) (Appended, error) {
-		if err := compose(c); err != nil || len(c.events) == 0 {
+		if err := compose(c); err != nil || len(c.request.entries) == 0 {
 			return Appended{}, err
 		}
 		return c.commit(ctx, nil)

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/merkle"
 )
 
 // Limits of one atomic append.
@@ -23,14 +25,18 @@ type Composer struct {
 	run    uint64
 	head   event.Head
 	now    time.Time
-	events []event.Event
-	bytes  int
-	// subjects are the tags of the run that the events open.
-	subjects []string
+	// request holds the events so far. The first one needs no memory of its own.
+	request    request
+	firstEntry [1]store.Entry
+	firstLeaf  [1]merkle.Hash
 }
 
 func (l *Ledger) newComposer(run uint64, head event.Head) *Composer {
-	return &Composer{ledger: l, run: run, head: head, now: l.now()}
+	c := &Composer{ledger: l, run: run, head: head, now: l.now()}
+	if c.request.entries = c.firstEntry[:0]; head.Events > 0 {
+		c.request.leaves = c.firstLeaf[:0]
+	}
+	return c
 }
 
 // Head returns the end of the run, with what has been added so far.
@@ -57,8 +63,9 @@ func (c *Composer) add(draft event.Draft, admit func(event.Event) error) error {
 	if err := c.head.Follow(e); err != nil {
 		return err
 	}
-	size := c.bytes + len(e.Envelope) + len(e.Payload.Bytes)
-	if len(c.events) == MaxBatchEvents || size > MaxBatchSize {
+	r := &c.request
+	size := r.bytes + len(e.Envelope) + len(e.Payload.Bytes)
+	if len(r.entries) == MaxBatchEvents || size > MaxBatchSize {
 		return fmt.Errorf("%w: the batch limit is %d events and 256 MiB", event.ErrLimit, MaxBatchEvents)
 	}
 	if admit != nil {
@@ -69,7 +76,9 @@ func (c *Composer) add(draft event.Draft, admit func(event.Event) error) error {
 			return fmt.Errorf("%w: another event %d was added while this one was being admitted", event.ErrBrokenChain, e.Seq)
 		}
 	}
-	c.events, c.head, c.bytes = append(c.events, e), e.Head(), size
+	if r.entries, r.bytes, c.head = append(r.entries, entryOf(e)), size, e.Head(); r.leaves != nil {
+		r.leaves = append(r.leaves, hashLeaf(e.Leaf()))
+	}
 	return nil
 }
 
@@ -77,6 +86,7 @@ func (c *Composer) addAll(drafts []event.Draft) error {
 	if len(drafts) == 0 {
 		return errors.New("a batch needs at least one event")
 	}
+	c.request.entries = slices.Grow(c.request.entries, min(len(drafts), MaxBatchEvents))
 	for _, draft := range drafts {
 		if err := c.add(draft, nil); err != nil {
 			return err
@@ -90,24 +100,17 @@ func (c *Composer) commit(ctx context.Context, labels []store.Label) (Appended, 
 	if err := ctx.Err(); err != nil {
 		return Appended{}, err
 	}
+	r := &c.request
 	// Run 0 is never held up: an erasure cannot wait for a key, and a rotation is itself there.
 	if c.run != event.LedgerRun {
 		c.ledger.signing.handover.RLock()
 		defer c.ledger.signing.handover.RUnlock()
-		if err := c.ledger.checkLag(len(c.events)); err != nil {
+		if err := c.ledger.checkLag(len(r.entries)); err != nil {
 			return Appended{}, err
 		}
 	}
-	r := &request{entries: make([]store.Entry, len(c.events)), bytes: c.bytes, subjects: c.subjects}
-	opensRun := c.events[0].Seq == 0
-	for i, e := range c.events {
-		r.entries[i] = entryOf(e)
-		if !opensRun {
-			r.leaves = append(r.leaves, hashLeaf(e.Leaf()))
-		}
-	}
 	first := &r.entries[0]
-	first.Labels, first.Span = labels, uint64(len(c.events))
+	first.Labels, first.Span = labels, uint64(len(r.entries))
 	if err := c.ledger.sequencer.submit(ctx, r); err != nil {
 		return Appended{}, err
 	}

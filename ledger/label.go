@@ -46,7 +46,11 @@ func (l *Ledger) HasSubject(run uint64, subject string) (bool, error) {
 
 // repeatStart is repeat for an opening, which must not seem to have given a run a subject that it lacks.
 func (l *Ledger) repeatStart(key store.Label, drafts []event.Draft, subjects []string) (Appended, error) {
-	first, err := l.repeat(key, drafts)
+	index, found, err := l.store.Find(key)
+	if !found {
+		return Appended{}, err
+	}
+	first, err := l.repeat(index, drafts)
 	if !first.Repeated {
 		return first, err
 	}
@@ -59,12 +63,8 @@ func (l *Ledger) repeatStart(key store.Label, drafts []event.Draft, subjects []s
 	return first, nil
 }
 
-// repeat returns, marked Repeated, what an earlier use of the key appended, if there was one.
-func (l *Ledger) repeat(key store.Label, drafts []event.Draft) (Appended, error) {
-	index, found, err := l.store.Find(key)
-	if !found {
-		return Appended{}, err
-	}
+// repeat returns, marked Repeated, what an earlier use of a key appended at index, if those are the same events.
+func (l *Ledger) repeat(index uint64, drafts []event.Draft) (Appended, error) {
 	var first Appended
 	for entry, err := range l.store.Range(index, index+uint64(max(len(drafts), 1)), store.All(store.Everything)) {
 		if err != nil {

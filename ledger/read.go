@@ -34,22 +34,16 @@ func (l *Ledger) Events(run uint64, read Read) iter.Seq2[event.Event, error] {
 			yield(event.Event{}, err)
 			return
 		}
-		var head event.Head
-		tiles := &lastTile{TileReader: l.store.Tree().Tiles}
-		decodeAll(l.store.Run(run, read.From, length, read.detail), yield, func(e event.Event) error {
-			if due := max(head.Events, read.From); e.Run != run || e.Seq != due {
-				return fmt.Errorf("the index gives it as event %d of run %d", due, run)
+		r := runReader{ledger: l, run: run, due: read.From, tiles: lastTile{TileReader: l.store.Tree().Tiles}}
+		for entry, err := range l.store.RunAhead(run, read.From, length, read.detail, r.preview) {
+			var e event.Event
+			if err == nil {
+				e, err = r.next(entry)
 			}
-			// The chain alone would show a changed event only after it was yielded.
-			if err := cmp.Or(l.checkTrusted(e), matchLeaf(tiles, e)); err != nil {
-				return err
+			if !yield(e, err) || err != nil {
+				return
 			}
-			previous := head
-			if head = e.Head(); previous.Events == 0 {
-				return nil
-			}
-			return previous.Follow(e)
-		})
+		}
 	}
 }
 

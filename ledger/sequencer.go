@@ -30,9 +30,11 @@ type request struct {
 	bytes  int
 	// subjects become labels once the run has its id.
 	subjects []string
+	// searched is a size of the log within which no run has the opening's name or key.
+	searched uint64
 
 	// wake gives the caller its result, or the lead.
-	wake chan struct{}
+	wake sync.WaitGroup
 	done bool
 	err  error
 }
@@ -62,9 +64,9 @@ func (s *sequencer) submit(ctx context.Context, r *request) error {
 	}
 	s.queue, s.queued = append(s.queue, r), s.queued+r.bytes
 	if s.leading {
-		r.wake = make(chan struct{}, 1)
+		r.wake.Add(1)
 		s.mu.Unlock()
-		if <-r.wake; r.done {
+		if r.wake.Wait(); r.done {
 			return r.err
 		}
 		s.mu.Lock()
@@ -77,11 +79,11 @@ func (s *sequencer) submit(ctx context.Context, r *request) error {
 
 	for _, member := range group[1:] {
 		member.done = true
-		member.wake <- struct{}{}
+		member.wake.Done()
 	}
 	s.mu.Lock()
 	if s.leading = len(s.queue) > 0; s.leading {
-		s.queue[0].wake <- struct{}{}
+		s.queue[0].wake.Done()
 	}
 	s.mu.Unlock()
 	return r.err
@@ -162,7 +164,7 @@ func (s *sequencer) commit(group []*request) {
 func (s *sequencer) claimLabels(r *request, claimed map[store.Label]bool) error {
 	labels := r.entries[0].Labels
 	for _, label := range labels {
-		_, stored, err := s.store.Find(label)
+		_, stored, err := s.store.FindSince(r.searched, label)
 		if err != nil {
 			return err
 		}

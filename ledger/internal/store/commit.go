@@ -27,7 +27,7 @@ func (s *Store) Commit(entries []Entry, leaves []merkle.Hash) error {
 	edge, tiles := s.edge.Append(leaves...)
 	// One batch: a crash leaves all of these entries and their tiles, or none.
 	err := s.write(func(b *pebble.Batch) error {
-		return errors.Join(putPacks(b, entries), putTiles(b, tiles))
+		return errors.Join(s.putPacks(b, entries), putTiles(b, tiles))
 	})
 	if err != nil {
 		return err
@@ -52,16 +52,15 @@ func (s *Store) exclusively(f func() error) error {
 	return f()
 }
 
-func putPacks(b *pebble.Batch, entries []Entry) error {
-	var value []byte
+func (s *Store) putPacks(b *pebble.Batch, entries []Entry) error {
 	for len(entries) > 0 {
 		pack := entries[:packLength(entries)]
 		entries = entries[len(pack):]
 		last := pack[len(pack)-1].Index
-		value = appendEntries(value[:0], pack)
-		err := b.Set(key(spaceEntries, last), value, nil)
-		value = appendPrivate(value[:0], pack)
-		err = errors.Join(err, b.Set(key(spacePrivate, last), value, nil))
+		s.scratch = appendEntries(s.scratch[:0], pack)
+		err := b.Set(key(spaceEntries, last), s.scratch, nil)
+		s.scratch = appendPrivate(s.scratch[:0], pack)
+		err = errors.Join(err, b.Set(key(spacePrivate, last), s.scratch, nil))
 		for i := range pack {
 			if pack[i].isBlob() {
 				err = errors.Join(err, b.Set(key(spaceBlob, pack[i].Index), pack[i].Payload, nil))
@@ -77,7 +76,9 @@ func putPacks(b *pebble.Batch, entries []Entry) error {
 func packLength(entries []Entry) int {
 	n := 0
 	for size := 0; n < min(len(entries), packEntries) && size < packBytes; n++ {
-		size += len(entries[n].Envelope) + min(len(entries[n].Payload), maxPackedPayload)
+		if size += len(entries[n].Envelope); !entries[n].isBlob() {
+			size += len(entries[n].Payload)
+		}
 	}
 	return n
 }

@@ -2,8 +2,7 @@ package store
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/sha256"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -18,25 +17,20 @@ const (
 	tailBytes   = 64 << 20
 )
 
-// Label stands for a name, a subject tag or an idempotency key in the index: its kind, and a keyed hash of it.
-type Label [16]byte
-
-// Label returns the label of text, among those of one kind within one run.
-func (s *Store) Label(kind byte, run uint64, text string) Label {
-	mac := hmac.New(sha256.New, s.secret)
-	mac.Write(append(key(kind, run), text...))
-	return Label(mac.Sum([]byte{kind}))
-}
-
-// Secret returns the key of the labels, for a copy of the store.
-func (s *Store) Secret() []byte { return s.secret }
-
 // tail indexes the entries that the indexes in Pebble do not cover yet.
 type tail struct {
 	runs           map[uint64]stretch
 	opened         []uint64
-	labels         map[Label]uint64
+	labels         map[Label]place
 	entries, bytes int
+}
+
+// place is where a label leads, and the scope of that entry.
+type place struct{ scope, index uint64 }
+
+type placedLabel struct {
+	place
+	label Label
 }
 
 // stretch holds the log indexes of consecutive events of one run.
@@ -47,7 +41,7 @@ type stretch struct {
 
 func (s stretch) end() uint64 { return s.firstSeq + uint64(len(s.indexes)) }
 
-func newTail() tail { return tail{runs: map[uint64]stretch{}, labels: map[Label]uint64{}} }
+func newTail() tail { return tail{runs: map[uint64]stretch{}, labels: map[Label]place{}} }
 
 func (t *tail) isFull() bool { return t.entries >= tailEntries || t.bytes >= tailBytes }
 
@@ -62,14 +56,29 @@ func (t *tail) add(e *Entry) {
 		t.opened = append(t.opened, e.Run)
 	}
 	for _, label := range e.Labels {
-		t.labels[label] = e.Index
+		t.labels[label] = place{e.Scope(), e.Index}
 	}
 	t.entries++
 	t.bytes += len(e.Envelope) + min(len(e.Payload), maxPackedPayload)
 }
 
+// sortedLabels returns the labels in the order of their keys.
+func (t *tail) sortedLabels() []placedLabel {
+	labels := make([]placedLabel, 0, len(t.labels))
+	for label, place := range t.labels {
+		labels = append(labels, placedLabel{place, label})
+	}
+	slices.SortFunc(labels, func(a, b placedLabel) int {
+		if a.scope != b.scope {
+			return cmp.Compare(a.scope, b.scope)
+		}
+		return bytes.Compare(a.label[:], b.label[:])
+	})
+	return labels
+}
+
 func (s *Store) loadTail(size uint64) error {
-	s.tail = newTail()
+	s.tail, s.filter = newTail(), newFilter(size)
 	indexed, err := s.Indexed()
 	if err != nil {
 		return err
@@ -88,10 +97,10 @@ func (s *Store) loadTail(size uint64) error {
 
 // flushTail moves the tail into Pebble, and deletes the given keys with it. No commit may run meanwhile.
 func (s *Store) flushTail(deletions ...[]byte) error {
+	labels := s.tail.sortedLabels()
 	err := s.write(func(b *pebble.Batch) (err error) {
-		byBytes := func(a, b Label) int { return bytes.Compare(a[:], b[:]) }
-		for _, label := range slices.SortedFunc(maps.Keys(s.tail.labels), byBytes) {
-			err = errors.Join(err, b.Set(labelKey(label), number(s.tail.labels[label]), nil))
+		for _, placed := range labels {
+			err = errors.Join(err, b.Set(labelKey(placed.scope, placed.label), number(placed.index), nil))
 		}
 		for _, run := range slices.Sorted(maps.Keys(s.tail.runs)) {
 			stretch := s.tail.runs[run]
@@ -108,7 +117,9 @@ func (s *Store) flushTail(deletions ...[]byte) error {
 	// Readers look in the tail first and then in Pebble, so they miss nothing in between.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tail = newTail()
+	s.filter.add(labels, s.edge.Size())
+	clear(s.tail.labels)
+	s.tail = tail{runs: map[uint64]stretch{}, labels: s.tail.labels}
 	return nil
 }
 
@@ -140,55 +151,8 @@ func parseStretch(k, value []byte) (stretch, error) {
 	return stretch{firstSeq: lastSeq - uint64(len(indexes)-1), indexes: indexes}, nil
 }
 
-// Find returns the index of the entry that bears a label.
-func (s *Store) Find(label Label) (index uint64, found bool, err error) {
-	hiding := s.Hiding()
-	if index, found, err = s.findLabel(label); !found || !hiding {
-		return index, found, err
-	}
-	entries, err := s.read([]uint64{index}, All(labelsOnly))
-	if err != nil || !slices.Contains(entries[0].Labels, label) {
-		return 0, false, err
-	}
-	return index, true, nil
-}
-
 // Indexed returns the size of the log that the stored indexes cover.
 func (s *Store) Indexed() (uint64, error) { return s.getNumber(keyIndexed) }
-
-// CountLabels returns how many stored labels lead to an index below size.
-func (s *Store) CountLabels(size uint64) (count uint64, err error) {
-	err = s.iterate(within(spaceLabel), func(it *pebble.Iterator) error {
-		for it.First(); it.Valid(); it.Next() {
-			index, err := parseNumber(it.Value(), "label")
-			if err != nil {
-				return err
-			}
-			if index < size {
-				count++
-			} else if index >= s.Size() {
-				return corrupt("a label leads past the end of the log")
-			}
-		}
-		return nil
-	})
-	return count, err
-}
-
-func (s *Store) findLabel(label Label) (index uint64, found bool, err error) {
-	s.mu.RLock()
-	index, found = s.tail.labels[label]
-	s.mu.RUnlock()
-	if found {
-		return index, true, nil
-	}
-	value, found, err := s.get(labelKey(label))
-	if !found {
-		return 0, false, err
-	}
-	index, err = parseNumber(value, "label")
-	return index, err == nil, err
-}
 
 func (s *Store) tailOf(run uint64) (stretch, bool) {
 	s.mu.RLock()

@@ -21,7 +21,7 @@ const (
 	// What is derived from the log, and the store's own records.
 	spaceCheckpoint = 's' // size: a signed checkpoint
 	spaceTile       = 't' // level, index: a full tile
-	spaceLabel      = 'u' // label: the index of the event that bears it
+	spaceLabel      = 'u' // scope, label: the index of the event that bears it
 	spaceRun        = 'v' // run, last sequence number: the indexes of a stretch of the run
 	spaceMeta       = 'z' // name
 )
@@ -47,7 +47,10 @@ func key(space byte, numbers ...uint64) []byte {
 
 func tileKey(id merkle.TileID) []byte { return key(spaceTile, uint64(id.Level), id.Index) }
 
-func labelKey(label Label) []byte { return append([]byte{spaceLabel}, label[:]...) }
+func labelKey(scope uint64, label Label) []byte {
+	k := append(make([]byte, 0, 1+8+len(label)), spaceLabel)
+	return append(binary.BigEndian.AppendUint64(k, scope), label[:]...)
+}
 
 // keyNumber returns the nth number of a key.
 func keyNumber(k []byte, n int) (uint64, error) {
@@ -61,23 +64,24 @@ func within(space byte) *pebble.IterOptions {
 	return &pebble.IterOptions{LowerBound: []byte{space}, UpperBound: []byte{space + 1}}
 }
 
-// splitTables returns the key before which a table that begins at start must end.
+// splitTables returns the key before which a table that begins at start must end. Most spaces grow at their
+// end only. In tables of their own, new keys then overlap no older ones, and compaction does not rewrite those.
 func (s *Store) splitTables(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
-	switch {
-	case len(start) == 0 || start[0] > spaceLabel:
-	case start[0] <= spacePrivate:
-		// Each space of the log has tables of its own. They then never overlap older ones,
-		// and compaction moves them down without rewriting them.
-		end = []byte{start[0] + 1}
+	if len(start) == 0 || start[0] >= spaceMeta {
+		return pebble.SpanPolicy{}, nil, nil
+	}
+	var cut uint64
+	switch space := start[0]; {
+	case space <= spacePrivate:
 		// A table with both what a purge rewrote and what was appended meanwhile would overlap all in between.
-		if fence := key(start[0], s.fence.Load()); s.fence.Load() > 0 && bytes.Compare(start, fence) < 0 {
-			end = fence
-		}
-	case start[0] < spaceLabel:
-		// Each purge rewrites the labels, and should not have to take the tiles and runs along.
-		end = []byte{spaceLabel}
-	default:
-		end = []byte{spaceLabel + 1}
+		cut = s.fence.Load()
+	case space == spaceTile:
+		cut = 1 // the lowest level of the tree has nearly all the tiles
+	case space == spaceLabel:
+		cut = openings // their labels fall anywhere among the older ones
+	}
+	if end = key(start[0], cut); cut == 0 || bytes.Compare(start, end) >= 0 {
+		end = []byte{start[0] + 1}
 	}
 	return pebble.SpanPolicy{}, end, nil
 }

@@ -9,7 +9,7 @@ import (
 const (
 	// A pack is small enough that reading one event does not cost much more than its own bytes.
 	packEntries = 16
-	packBytes   = 32 << 10
+	packBytes   = 4 << 10
 	// A larger payload gets a key of its own.
 	maxPackedPayload = 16 << 10
 )
@@ -131,12 +131,15 @@ func parseEntries(into []Entry, last uint64, pack []byte) ([]Entry, error) {
 	return into, nil
 }
 
-// parsePrivate appends the pack's private parts to into. A blob is Present with a nil Payload.
+// parsePrivate appends the pack's private parts to into, and uses its spare memory again. A blob is Present with a nil Payload.
 func parsePrivate(into []Private, last uint64, count int, pack []byte) ([]Private, error) {
 	c := cursor{rest: pack}
 	c.broken = c.number() != uint64(count) || c.broken
 	for i := 0; i < count && !c.broken; i++ {
 		p := Private{State: event.Present}
+		if len(into) < cap(into) {
+			p.Labels = into[:len(into)+1][len(into)].Labels[:0]
+		}
 		switch held := c.number(); held {
 		case heldAbsent:
 			p.State = event.Absent

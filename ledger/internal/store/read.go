@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"iter"
+	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -27,7 +29,7 @@ const (
 
 // Range yields the entries from begin up to end. detail is asked about each one, given its envelope.
 func (s *Store) Range(begin, end uint64, detail func(*Entry) Detail) iter.Seq2[Entry, error] {
-	return s.entries(detail, func(done uint64) ([]uint64, error) {
+	return s.entries(detail, nil, func(done uint64) ([]uint64, error) {
 		var indexes []uint64
 		for index := begin + done; index < end && len(indexes) < readEntries; index++ {
 			indexes = append(indexes, index)
@@ -36,11 +38,16 @@ func (s *Store) Range(begin, end uint64, detail func(*Entry) Detail) iter.Seq2[E
 	})
 }
 
-// Run yields a run's entries from one sequence number up to another.
+// Run yields a run's entries from one sequence number up to another. detail may be called by two goroutines at once.
 func (s *Store) Run(run, begin, end uint64, detail func(*Entry) Detail) iter.Seq2[Entry, error] {
+	return s.RunAhead(run, begin, end, detail, nil)
+}
+
+// RunAhead is Run that shows preview the entries that it is about to yield, in place of any that it showed before.
+func (s *Store) RunAhead(run, begin, end uint64, detail func(*Entry) Detail, preview func([]Entry)) iter.Seq2[Entry, error] {
 	var stretch []uint64
 	var stretchStart uint64
-	return s.entries(detail, func(done uint64) (_ []uint64, err error) {
+	return s.entries(detail, preview, func(done uint64) (_ []uint64, err error) {
 		if begin+done >= end {
 			return nil, nil
 		}
@@ -56,14 +63,17 @@ func (s *Store) Run(run, begin, end uint64, detail func(*Entry) Detail) iter.Seq
 }
 
 // entries reads the indexes that next gives, told how many were read so far, until it gives none.
-func (s *Store) entries(detail func(*Entry) Detail, next func(done uint64) ([]uint64, error)) iter.Seq2[Entry, error] {
+func (s *Store) entries(detail func(*Entry) Detail, preview func([]Entry), next func(done uint64) ([]uint64, error)) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for done := uint64(0); ; {
 			indexes, err := next(done)
 			hides := s.hides.Load()
 			var entries []Entry
 			if err == nil && len(indexes) > 0 {
-				entries, err = s.read(indexes, detail)
+				entries, err = s.readInHalves(indexes, detail)
+			}
+			if preview != nil {
+				preview(entries)
 			}
 			for _, entry := range entries {
 				// What was read ahead may have been erased since, and is then read again.
@@ -85,6 +95,23 @@ func (s *Store) entries(detail func(*Entry) Detail, next func(done uint64) ([]ui
 	}
 }
 
+// readInHalves is read on two cores, for indexes so far apart that each takes blocks of its own.
+func (s *Store) readInHalves(indexes []uint64, detail func(*Entry) Detail) ([]Entry, error) {
+	half := len(indexes) / 2
+	if half < packEntries || indexes[len(indexes)-1]-indexes[0] < uint64(len(indexes))*packEntries {
+		return s.read(indexes, detail)
+	}
+	var second []Entry
+	var secondErr error
+	var reading sync.WaitGroup
+	reading.Go(func() { second, secondErr = s.read(indexes[half:], detail) })
+	first, err := s.read(indexes[:half], detail)
+	if reading.Wait(); err != nil || len(first) < half {
+		return first, err
+	}
+	return append(first, second...), secondErr
+}
+
 // read returns the entries at the first of the rising indexes: one at least, or an error.
 func (s *Store) read(indexes []uint64, detail func(*Entry) Detail) ([]Entry, error) {
 	entries := make([]Entry, 0, len(indexes))
@@ -93,22 +120,38 @@ func (s *Store) read(indexes []uint64, detail func(*Entry) Detail) ([]Entry, err
 		for size := 0; len(entries) < len(indexes) && size < readBytes; {
 			entry, err := r.entry(indexes[len(entries)], detail)
 			if err != nil {
-				return err
+				return r.close(err)
 			}
 			entries = append(entries, entry)
 			size += len(entry.Envelope) + len(entry.Payload)
 		}
-		return nil
+		return r.close(nil)
 	})
 	return entries, err
 }
 
-// packReader keeps the pack that it last read.
+// packReader keeps the pack that it last read, in Pebble's memory.
 type packReader struct {
-	store   *Store
-	it      *pebble.Iterator
-	entries []Entry
-	private []Private
+	store     *Store
+	it        *pebble.Iterator
+	privateIt *pebble.Iterator // nil until a private part is wanted
+	entries   []Entry
+	private   []Private
+	// adjoins says that privateIt is at the pack before this one.
+	adjoins bool
+}
+
+// jump is SeekGE within the key's space. A second SeekGE would first try some steps, and read a block for each.
+func jump(it *pebble.Iterator, k []byte) bool {
+	it.SetBounds(k, []byte{k[0] + 1})
+	return it.First()
+}
+
+func (r *packReader) close(err error) error {
+	if r.privateIt == nil {
+		return err
+	}
+	return closeIterator(r.privateIt, err)
 }
 
 // holds reports whether a reader that only goes forward need not seek for index.
@@ -136,6 +179,7 @@ func (r *packReader) entry(index uint64, detail func(*Entry) Detail) (Entry, err
 		return Entry{}, err
 	}
 	entry.Private = r.private[position]
+	entry.Payload, entry.Labels = bytes.Clone(entry.Payload), slices.Clone(entry.Labels)
 	r.store.scrub(&entry)
 	if wanted == Everything && entry.State == event.Present && entry.Payload == nil {
 		var found bool
@@ -150,7 +194,13 @@ func (r *packReader) entry(index uint64, detail func(*Entry) Detail) (Entry, err
 }
 
 func (r *packReader) seek(index uint64) error {
-	if !r.it.SeekGE(key(spaceEntries, index)) {
+	var found bool
+	if len(r.entries) > 0 && index == r.entries[len(r.entries)-1].Index+1 {
+		found = r.it.Next()
+	} else {
+		found = jump(r.it, key(spaceEntries, index))
+	}
+	if !found {
 		return corrupt("the entry at index %d is missing", index)
 	}
 	last, err := keyNumber(r.it.Key(), 0)
@@ -161,6 +211,7 @@ func (r *packReader) seek(index uint64) error {
 	if err != nil {
 		return err
 	}
+	r.adjoins = len(r.private) > 0 && index == r.entries[len(r.entries)-1].Index+1
 	r.private = r.private[:0]
 	r.entries, err = parseEntries(r.entries[:0], last, pack)
 	return err
@@ -171,9 +222,18 @@ func (r *packReader) loadPrivate() error {
 		return nil
 	}
 	last := r.entries[len(r.entries)-1].Index
-	pack, _, err := r.store.getOpen(key(spacePrivate, last))
-	if err != nil {
-		return err
+	var err error
+	if r.privateIt == nil {
+		if r.privateIt, err = r.store.db.NewIter(within(spacePrivate)); err != nil {
+			return err
+		}
+	}
+	var pack []byte
+	k := key(spacePrivate, last)
+	if (r.adjoins && r.privateIt.Next() || !r.adjoins && jump(r.privateIt, k)) && bytes.Equal(r.privateIt.Key(), k) {
+		if pack, err = r.privateIt.ValueAndErr(); err != nil {
+			return err
+		}
 	}
 	r.private, err = parsePrivate(r.private, last, len(r.entries), pack)
 	return err

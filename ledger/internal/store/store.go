@@ -20,6 +20,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/docket-ledger/docket/event"
@@ -30,6 +31,8 @@ const (
 	formatVersion = 1
 	// pebbleFormat is pinned by number, so that a newer Pebble upgrades nothing unasked. It tells a damaged WAL from a torn one.
 	pebbleFormat pebble.FormatMajorVersion = 24
+	// tableSize is the same at every level, since an erasure rewrites whole tables.
+	tableSize = 8 << 20
 )
 
 // The errors that the ledger passes on.
@@ -53,6 +56,7 @@ type Store struct {
 	// sealed says that the store was opened for reading, and readOnly that it has no writer yet.
 	sealed, readOnly bool
 	secret           []byte
+	labellers        sync.Pool
 	// Interrupted says that the last writer did not close the store.
 	Interrupted bool
 	keepMark    bool
@@ -61,6 +65,7 @@ type Store struct {
 	Lost   bool
 
 	committing sync.Mutex
+	scratch    []byte // guarded by committing
 	hiding     atomic.Bool
 	hides      atomic.Uint64 // how often Hide was called
 	fence      atomic.Uint64 // during a purge, the size of the log at its start
@@ -71,6 +76,7 @@ type Store struct {
 	mu     sync.RWMutex
 	edge   merkle.Edge
 	tail   tail
+	filter filter
 	grown  chan struct{}              // closed by the next commit, if anyone waits for it
 	hidden map[uint64][]event.Erasure // by run
 }
@@ -142,7 +148,13 @@ func (s *Store) options(readOnly bool) *pebble.Options {
 		L0StopWritesThreshold: 1000,
 		// Their collector spins on a table that it cannot read, and they serve only stores that delete much.
 		DisableTableStats: true,
+		// Only the indexes overlap, and they are worth rewriting less often.
+		L0CompactionThreshold: 8,
 	}
+	for level := range options.TargetFileSizes {
+		options.TargetFileSizes[level] = tableSize
+	}
+	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Experimental.SpanPolicyFunc = s.splitTables
 	return options
@@ -278,15 +290,22 @@ func (s *Store) get(key []byte) (value []byte, found bool, err error) {
 }
 
 // getOpen is get for a caller that is within use.
-func (s *Store) getOpen(key []byte) ([]byte, bool, error) {
+func (s *Store) getOpen(key []byte) (value []byte, found bool, err error) {
+	err = s.peek(key, func(stored []byte) { value, found = bytes.Clone(stored), true })
+	return value, found, err
+}
+
+// peek lends f the key's value, if it has one. The caller is within use.
+func (s *Store) peek(key []byte, f func(value []byte)) error {
 	value, closer, err := s.db.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, false, nil
+		return nil
 	}
 	if err != nil {
-		return nil, false, err
+		return err
 	}
-	return bytes.Clone(value), true, closer.Close()
+	f(value)
+	return closer.Close()
 }
 
 func (s *Store) getNumber(key []byte) (uint64, error) {

@@ -17,19 +17,21 @@ func (s *Store) Tree() merkle.Tree {
 
 type fullTiles struct{ store *Store }
 
-func (t fullTiles) ReadTile(id merkle.TileID) ([]merkle.Hash, error) {
-	value, _, err := t.store.get(tileKey(id))
-	if err != nil {
-		return nil, err
+func (t fullTiles) ReadTile(id merkle.TileID) (hashes []merkle.Hash, err error) {
+	err = t.store.use(func() error {
+		return t.store.peek(tileKey(id), func(value []byte) {
+			if len(value) == merkle.TileWidth*hashSize {
+				hashes = make([]merkle.Hash, merkle.TileWidth)
+			}
+			for i := range hashes {
+				hashes[i] = merkle.Hash(value[i*hashSize:])
+			}
+		})
+	})
+	if err == nil && hashes == nil {
+		err = corrupt("tile %d of level %d is missing or malformed", id.Index, id.Level)
 	}
-	if len(value) != merkle.TileWidth*hashSize {
-		return nil, corrupt("tile %d of level %d is missing or malformed", id.Index, id.Level)
-	}
-	hashes := make([]merkle.Hash, merkle.TileWidth)
-	for i := range hashes {
-		hashes[i] = merkle.Hash(value[i*hashSize:])
-	}
-	return hashes, nil
+	return hashes, err
 }
 
 func putTiles(b *pebble.Batch, tiles []merkle.Tile) error {
