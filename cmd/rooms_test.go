@@ -73,6 +73,14 @@ func TestTheVerifierLinksNoStoreNetworkOrDevice(t *testing.T) {
 	}
 }
 
+func TestTheEngineLinksNoModelSDKOrSandbox(t *testing.T) {
+	for _, linked := range goList(t, "-deps", "../engine", "../engine/model", "../engine/review", "./docket-verify") {
+		if strings.Contains(linked, "openai") || strings.Contains(linked, "anthropic") || strings.Contains(linked, "wazero") {
+			t.Errorf("the engine, its planner and voters, or the verifier link %s", linked)
+		}
+	}
+}
+
 func TestTheRootModuleReplacesNothing(t *testing.T) {
 	content, err := os.ReadFile("../go.mod")
 	if err != nil || strings.Contains(string(content), "=>") {

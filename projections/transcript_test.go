@@ -79,6 +79,8 @@ func newPlayer(budgets string) *player {
 				{Name: "set", Risk: event.Write, Idempotent: true}, {Name: "wire", Risk: event.Write, Capabilities: []string{"bank"}},
 			},
 		}
+		charter.Tools = append([]event.Tool{{Name: "answer", Risk: event.Read}}, charter.Tools...)
+		charter.Reviews, charter.Models, charter.Fallbacks, charter.Answers = reviews(), []string{"llm"}, []string{"set"}, true
 		for _, name := range []string{"ada", "bo", "cy"} {
 			charter.Approvers = append(charter.Approvers, person(name).PublicKey().Marshal())
 		}
@@ -89,6 +91,20 @@ func newPlayer(budgets string) *player {
 		panic(err)
 	}
 	return p
+}
+
+func reviews() []event.Review {
+	review := func(name string, rule event.TallyRule, rounds, approvals uint64, voters ...string) event.Review {
+		terms := event.Review{Name: name, Voters: voters, Rounds: rounds, Tally: rule, ProceedAbove: 850_000, AskAbove: 600_000, Approvals: approvals}
+		if len(voters) > 0 {
+			terms.TimeoutMicros = 60e6
+		}
+		return terms
+	}
+	return []event.Review{
+		review("debate", event.TwoThirds, 2, 1, "red", "blue"), review("panel", event.TwoThirds, 0, 2, "a", "b", "c"),
+		review("solo", event.Majority, 0, 3, "a"), review("sure", "", 0, 1),
+	}
 }
 
 func decode[T any](text string, value T) T {
@@ -132,6 +148,10 @@ func (p *player) body(verb, rest string) event.Body {
 	case "call": // call TOOL ACTION, where "-" is a tool that the envelope does not name
 		_, _ = fmt.Sscan(rest, &name, &act)
 		return event.ToolCall{Tool: strings.Trim(name, "-"), Fingerprint: sha256.Sum256([]byte(name + act))}
+	case "propose": // propose ATTRIBUTES
+		return decode(rest, event.ToolCall{Fingerprint: event.Hash{1}})
+	case "linked": // a context that is linked to the last
+		return event.Context{Source: event.FromTools, Previous: p.state.Governance.Context}
 	case "ruling": // ruling PERSON ACT CALL, good for an hour
 		_, _ = fmt.Sscan(rest, &name, &act, &call)
 		ruling := event.Ruling{Act: event.Act(act), Call: call, Expires: p.now.Add(time.Hour).UnixMicro()}
@@ -144,7 +164,9 @@ func (p *player) body(verb, rest string) event.Body {
 	return map[string]func(string) event.Body{
 		"decision": as[event.Decision], "dispatch": as[event.Dispatch], "result": as[event.ToolResult], "doubt": as[event.Doubt],
 		"abandon": as[event.CallAbandoned], "expired": as[event.ApprovalExpired], "breaker": as[event.Breaker],
-		"seal": as[event.RunSealed], "model": as[event.ModelCall], "key": as[event.FingerprintKey],
+		"seal": as[event.RunSealed], "model": as[event.ModelCall], "key": as[event.FingerprintKey], "resumed": as[event.RunResumed],
+		"poll": as[event.Poll], "vote": as[event.Vote], "argue": as[event.Argument], "tally": as[event.Tally],
+		"context": as[event.Context], "model_breaker": as[event.ModelBreaker],
 	}[verb](rest)
 }
 
