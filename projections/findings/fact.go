@@ -114,6 +114,8 @@ func (r *reader) noteWaiting(e event.Event) {
 	switch body := e.Body.(type) {
 	case event.Decision:
 		r.waiting = body.Outcome == event.Escalate
+	case event.Tally:
+		r.waiting = r.waiting || body.Route == event.ToPerson
 	case event.Doubt, event.ApprovalExpired:
 		r.waiting = true
 	case event.ToolCall, event.Dispatch:
@@ -157,6 +159,8 @@ func (r *reader) followCall(f *fact, e event.Event) bool {
 		return true
 	case event.Decision:
 		return body.Outcome == event.Halt && r.end(f, body.Call)
+	case event.Tally:
+		return (body.Route == event.ToNobody || body.Route == event.ToFallback) && r.end(f, body.Call)
 	case event.CallAbandoned:
 		return r.end(f, body.Call)
 	case event.Ruling:

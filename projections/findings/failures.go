@@ -80,6 +80,6 @@ func (s *streak) extend(t *tally, f *fact, o outcome) {
 		s.finding.Message = o.name() + " failed"
 	}
 	if s.inferred > 0 {
-		s.finding.Message += ` (inferred from results that start with "Error")`
+		s.finding.Message += " (inferred from the results' text)"
 	}
 }

@@ -59,9 +59,10 @@ type Match struct {
 // Gap says that a rule was not evaluated in full, for want of payloads.
 type Gap struct {
 	Rule Rule `json:"rule"`
-	// Missing counts the events that it could not judge, and First is the sequence number of the first.
-	Missing uint64 `json:"missing"`
-	First   uint64 `json:"first"`
+	// Missing counts the events that it could not judge. First and At are the sequence number and time of the first.
+	Missing uint64    `json:"missing"`
+	First   uint64    `json:"first"`
+	At      time.Time `json:"at"`
 }
 
 // Result is what the rules say of some events.
@@ -93,9 +94,10 @@ func (t *tally) cannotJudge(f *fact, rules ...Rule) {
 	for _, rule := range rules {
 		gap, known := t.gaps[rule]
 		if !known || f.seq < gap.First {
-			gap.First = f.seq
+			gap.Rule, gap.First, gap.At = rule, f.seq, f.at
 		}
-		t.gaps[rule] = Gap{Rule: rule, Missing: gap.Missing + 1, First: gap.First}
+		gap.Missing++
+		t.gaps[rule] = gap
 	}
 }
 

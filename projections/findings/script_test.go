@@ -34,7 +34,7 @@ var bodies = map[string]func([]byte) event.Body{
 	"process": decode[event.Process], "intent": decode[event.Intent], "act": decode[event.SystemAction],
 	"call": decode[event.ToolCall], "result": decode[event.ToolResult], "say": decode[event.Message],
 	"decision": decode[event.Decision], "dispatch": decode[event.Dispatch], "doubt": decode[event.Doubt],
-	"ruling": decode[event.Ruling], "resumed": decode[event.RunResumed], "seal": decode[event.RunSealed],
+	"tally": decode[event.Tally], "ruling": decode[event.Ruling], "resumed": decode[event.RunResumed], "seal": decode[event.RunSealed],
 }
 
 // script makes a run of events that are parted by ";". Each is a time, a word of bodies, and
