@@ -109,6 +109,9 @@ func (r *Report) conduct(governed map[verify.Conduct]int, observed int) {
 		r.proved("In %s, each effect had the decision, approvals and budget that the run's own policy demands.", output.Count(n, "run"))
 		r.unproved("That this policy is the right one: the trust file pins none.")
 	}
+	if governed[verify.Lawful]+governed[verify.LawfulAsDeclared] > 0 {
+		r.unproved("That a tool's risk and capabilities are true: they are the operator's word unless the policy declares them.")
+	}
 	if n := governed[verify.AsRecorded]; n > 0 {
 		r.proved("In %s, each effect had a recorded decision, the approvals that it asked for, and budget.", output.Count(n, "run"))
 		r.unproved("That those decisions follow from the policy: content is missing, or the operator's own code decided.")

@@ -45,3 +45,13 @@ func TestABoundIsRoundedUp(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAJudgedRunSaysWhoseWordAToolsRiskIs(t *testing.T) {
+	for conduct, want := range map[verify.Conduct]bool{verify.Lawful: true, verify.LawfulAsDeclared: true, verify.AsRecorded: false} {
+		result := capsuleResult()
+		result.Runs[0].Mode, result.Runs[0].Conduct = event.Governed, conduct
+		if got := strings.Join(New(result, nil).NotChecked, "\n"); strings.Contains(got, "risk and capabilities") != want {
+			t.Errorf("%s: %s", conduct, got)
+		}
+	}
+}
