@@ -2,8 +2,11 @@
 package main
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"slices"
@@ -11,8 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docket-ledger/docket/engine/gate"
+	"github.com/docket-ledger/docket/internal/audit"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report"
+	"github.com/docket-ledger/docket/internal/report/files"
+	"github.com/docket-ledger/docket/projections/findings"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -31,8 +37,11 @@ To make lines for a trust file, see --help after: pin, tpm-challenge, tpm-confir
 
 type flags struct {
 	trust, from, anchor, entry, conduct, custody string
+	reports                                      files.Reports
 	json                                         bool
-	options                                      verify.Options
+	// digest, if set, is given the evidence as it is read.
+	digest  hash.Hash
+	options verify.Options
 }
 
 func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
@@ -43,7 +52,8 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	var f flags
 	var outcome *report.Report
-	command := f.command(func(evidence string) { outcome = report.New(f.verify(evidence, stdin)) })
+	var unsaved error
+	command := f.command(func(evidence string) { outcome, unsaved = f.check(evidence, stdin) })
 	command.SetArgs(args)
 	command.SetOut(stdout)
 	if err := command.Execute(); err != nil {
@@ -66,7 +76,26 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "docket-verify: writing the verdict: %v\n", err)
 		return report.New(nil, err).ExitCode()
 	}
+	if unsaved != nil {
+		fmt.Fprintf(stderr, "docket-verify: %s\n", output.Line(unsaved.Error()))
+		return cmp.Or(outcome.ExitCode(), report.New(nil, unsaved).ExitCode())
+	}
 	return outcome.ExitCode()
+}
+
+// check verifies the evidence, and writes the reports that were asked for, whatever the verdict.
+func (f *flags) check(path string, stdin io.Reader) (_ *report.Report, unsaved error) {
+	if !f.reports.Wanted() {
+		return report.New(f.verify(path, stdin)), nil
+	}
+	f.options.Keep, f.digest = audit.KeepAll, sha256.New()
+	result, err := f.verify(path, stdin)
+	audited, auditErr := audit.New(result, err, findings.Defaults())
+	if auditErr != nil {
+		return report.New(result, err), auditErr
+	}
+	audited.OfEvidence(path, f.digest)
+	return audited.Report, f.reports.Save(audited, output.WriteFile)
 }
 
 func (f *flags) command(check func(evidence string)) *cobra.Command {
@@ -79,10 +108,16 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 				return errors.New("expected one file of evidence")
 			}
 			// An unset shell variable must not switch a check off.
-			for _, name := range []string{"from", "anchor", "entry", "require-conduct", "require-key"} {
+			for _, name := range []string{"from", "anchor", "entry", "require-conduct", "require-key", "html", "csv"} {
 				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return fmt.Errorf("--%s is empty", name)
 				}
+			}
+			if f.reports.HTML == "-" || f.reports.CSV == "-" {
+				return errors.New("a report needs a file, since the verdict goes to stdout")
+			}
+			if err := f.reports.Check(args[0], f.trust, f.from, f.anchor, f.entry); err != nil {
+				return err
 			}
 			check(args[0])
 			return nil
@@ -98,6 +133,8 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 	set.BoolVar(&f.options.RequireSealed, "require-sealed", false, "demand that every run has ended")
 	set.BoolVar(&f.options.AllowCompact, "allow-compact", false, "accept a capsule that cannot exclude a second version of its runs")
 	set.StringVar(&f.entry, "entry", "", "the `FILE` with the entry that another log's tlog-proof proves")
+	set.StringVar(&f.reports.HTML, "html", "", "write the report to this `FILE`, as one page")
+	set.StringVar(&f.reports.CSV, "csv", "", "write the report to this `FILE`, for a spreadsheet")
 	set.BoolVar(&f.json, "json", false, "print one JSON object")
 	return command
 }
@@ -123,6 +160,9 @@ func (f *flags) verify(path string, evidence io.Reader) (*verify.Result, error) 
 		}
 		defer file.Close()
 		evidence = file
+	}
+	if f.digest != nil {
+		evidence = io.TeeReader(evidence, f.digest)
 	}
 	// With no usable trust the evidence is still read, because unreadable comes before untrusted.
 	trust, trustErr := f.readTrust()

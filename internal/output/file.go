@@ -46,6 +46,18 @@ func SaveFile(path string, content []byte) error {
 	})
 }
 
+// SameFile reports whether writing to one path would replace what the other names.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA == nil && errB == nil {
+		return os.SameFile(infoA, infoB)
+	}
+	absoluteA, errA := filepath.Abs(a)
+	absoluteB, errB := filepath.Abs(b)
+	return errA == nil && errB == nil && absoluteA == absoluteB
+}
+
 // ReadSmallFile reads a file of up to 1 MiB.
 func ReadSmallFile(path string) ([]byte, error) {
 	const limit = 1 << 20

@@ -47,3 +47,15 @@ func TestAFailedWriteLeavesTheOldFileAndNoOther(t *testing.T) {
 		t.Errorf("%v, content %q, %d files", err, content, len(files))
 	}
 }
+
+func TestLinesKeepsLayoutAndNothingElse(t *testing.T) {
+	if got := Lines("a\r\n\tb\rc\u202e\x00\xff\n"); got != "a\n\tb\\rc\\u202e\\x00\\xff\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestClipSplitsNoCharacter(t *testing.T) {
+	if got := Clip("aéb", 2) + Clip("aéb", 4); got != "a… (3 more bytes)aéb" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -14,6 +14,9 @@ import (
 
 // isUnsafe reports whether a terminal might act on r, or reorder or hide text for it.
 func isUnsafe(r rune) bool {
+	if ' ' <= r && r < 0x7f {
+		return false
+	}
 	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) ||
 		0xe0000 <= r && r <= 0xe007f || r == 0x200b || r == 0x2060 || r == 0xfeff
 }
@@ -34,6 +37,30 @@ func Line(text string) string {
 	return safe.String()
 }
 
+// Lines is [Line] for a page: it keeps line ends and tabs.
+func Lines(text string) string {
+	var safe strings.Builder
+	for text = strings.ReplaceAll(text, "\r\n", "\n"); ; {
+		end := strings.IndexAny(text, "\n\t")
+		if end < 0 {
+			return safe.String() + Line(text)
+		}
+		safe.WriteString(Line(text[:end]) + text[end:end+1])
+		text = text[end+1:]
+	}
+}
+
+// Clip returns at most limit bytes of text, without splitting a character, and says what it left out.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for least := max(limit-utf8.UTFMax, 0); limit > least && !utf8.RuneStart(text[limit]); {
+		limit--
+	}
+	return text[:limit] + "… (" + Count(len(text)-limit, "more byte") + ")"
+}
+
 // JSONLine writes value as one line of JSON that is safe for a terminal too.
 func JSONLine(w io.Writer, value any) error {
 	var encoded strings.Builder
@@ -44,7 +71,7 @@ func JSONLine(w io.Writer, value any) error {
 	}
 	line := make([]byte, 0, encoded.Len())
 	for _, r := range encoded.String() {
-		if ' ' <= r && r < 0x7f || r == '\n' || !isUnsafe(r) {
+		if r == '\n' || !isUnsafe(r) {
 			line = utf8.AppendRune(line, r)
 			continue
 		}

@@ -1,0 +1,76 @@
+package sheet
+
+import (
+	"encoding/csv"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/audit/audittest"
+	"github.com/docket-ledger/docket/internal/testkit"
+)
+
+func TestTextStaysTextInASpreadsheet(t *testing.T) {
+	for _, guarded := range []string{
+		"=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", `"=1"`, "'quoted", "#N/A", "$5",
+		"12345678901234567890", "007", "1e5", ".5", "2024-05-01", "TRUE", "false", "SEPT2", "Mar 1", "EUR 5",
+	} {
+		if got := text(guarded); got != "'"+guarded {
+			t.Errorf("%q gives %q", guarded, got)
+		}
+	}
+	for recorded, want := range map[string]string{
+		"": "", "close-T-1": "close-T-1", `{"n":12345678901234567890}`: `{"n":12345678901234567890}`, "été; ok": "été; ok",
+		"a;=1": "a;'=1", `a; "@b`: `a;' "@b`, "a\n=1": `a\n=1`, "\t=1": `'\t=1`,
+	} {
+		if got := text(recorded); got != want {
+			t.Errorf("%q gives %q, want %q", recorded, got, want)
+		}
+	}
+}
+
+func TestNoCellIsPastASpreadsheetsLimit(t *testing.T) {
+	for _, piece := range []string{"a", "é", "\x00", ";=", "\u200b"} {
+		if got := text(strings.Repeat(piece, 40_000)); utf8.RuneCountInString(got) > 32_767 || !strings.HasSuffix(got, "more bytes)") {
+			t.Errorf("%q gives %d characters", piece, utf8.RuneCountInString(got))
+		}
+	}
+}
+
+func TestEachThingHasItsRow(t *testing.T) {
+	var file strings.Builder
+	testkit.Check(t, Write(&file, audittest.Of(t, "=name", false,
+		event.Activity{Target: "/a"}.Draft(event.Intent{Kind: event.FileWrite, Lasting: true}),
+		event.Activity{Target: "/a"}.Draft(event.SystemAction{Kind: event.FileWrite}),
+		event.Activity{Target: "/b"}.Draft(event.SystemAction{Kind: event.FileWrite}),
+		event.Draft{Body: event.StepStarted{}, Payload: []byte{0xf8}},
+		event.Draft{Body: event.Message{Role: event.RoleUser}, Payload: []byte("=1+1")},
+	)))
+	table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(file.String(), byteOrderMark))).ReadAll()
+	testkit.Check(t, err)
+	for _, want := range []row{
+		{"record": "verdict", "type": "verified"},
+		{"record": "not_proved"},
+		{"record": "finding", "run": "1", "name": "'=name", "type": "unexpected_action", "severity": "error", "escalation": "intervene", "events": "'3"},
+		{"record": "match", "events": "'1 2"},
+		{"record": "not_evaluated", "type": "missing_step_end"},
+		{"record": "event", "seq": "0", "type": "run_opened"},
+		{"record": "event", "seq": "4", "payload": "", "payload_base64": "'+A=="},
+		{"record": "event", "seq": "5", "text": "'=1+1", "payload": "'=1+1", "payload_state": "present"},
+	} {
+		if !slices.ContainsFunc(table, want.fits) {
+			t.Errorf("no row has %v in:\n%s", want, &file)
+		}
+	}
+}
+
+func (r row) fits(cells []string) bool {
+	for column, want := range r {
+		if cells[slices.Index(columns, column)] != want {
+			return false
+		}
+	}
+	return true
+}

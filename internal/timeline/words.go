@@ -1,0 +1,13 @@
+package timeline
+
+import "github.com/docket-ledger/docket/event"
+
+// Words returns an event's label and what it says, for other layouts than the
+// terminal's. The text is as recorded, so the caller must make it safe.
+func Words(e event.Event) (label, text string, isForReading bool) {
+	described := describe(e)
+	return described.label, described.text, described.lines > dataLines
+}
+
+// Said returns what a message or a result says, as recorded.
+func Said(e event.Event) string { return spokenText(e) }
