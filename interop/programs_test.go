@@ -21,7 +21,7 @@ func withPrograms(m *testing.M) int {
 	defer os.RemoveAll(built)
 	// From the root module, so that they have the dependencies that they are shipped with.
 	build := exec.Command("go", "build", "-o", built, "./cmd/docket", "./cmd/docket-verify")
-	build.Dir, build.Env = "..", append(os.Environ(), "CGO_ENABLED=0")
+	build.Dir = ".."
 	if out, err := build.CombinedOutput(); err != nil {
 		fmt.Printf("%s%v\n", out, err)
 		return 1
