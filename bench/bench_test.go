@@ -15,7 +15,7 @@ import (
 )
 
 func TestEveryComparisonGivesItsRows(t *testing.T) {
-	tiny := scale{rounds: 1, appends: 8, receipts: 1, crowd: 128, large: lanes * runLength, proofs: 5, replays: 5}
+	tiny := scale{rounds: 1, fills: 1, appends: 8, receipts: 1, crowd: 128, large: lanes * runLength, batches: 2, governed: 4, proofs: 5, replays: 5}
 	b := &bench{scale: tiny, ctx: t.Context(), dir: t.TempDir(), only: regexp.MustCompile(""), progress: io.Discard}
 	check(t, b.take(comparisons))
 	var printed bytes.Buffer
@@ -28,7 +28,7 @@ func TestEveryComparisonGivesItsRows(t *testing.T) {
 			t.Errorf("the row %s has no figure", line)
 		}
 	}
-	if len(names) != 13 {
+	if len(names) != 14 {
 		t.Errorf("got the rows %v", names)
 	}
 }

@@ -77,9 +77,13 @@ func (d *docketLog) prove(e entry) error {
 	return err
 }
 
-// replay reads the entry's run, payloads included, and rebuilds its state.
-func (d *docketLog) replay(e entry) error {
-	state, err := projections.Replay(d.Events(d.id(e), ledger.Read{}))
+// replay rebuilds the state of the entry's run, as docket replay does.
+func (d *docketLog) replay(e entry) error { return d.read(e, ledger.Read{SkipPayloads: true}) }
+
+func (d *docketLog) replayWithPayloads(e entry) error { return d.read(e, ledger.Read{}) }
+
+func (d *docketLog) read(e entry, read ledger.Read) error {
+	state, err := projections.Replay(d.Events(d.id(e), read))
 	if err == nil && state.Events != runLength {
 		err = fmt.Errorf("run %d has %d events", d.id(e), state.Events)
 	}

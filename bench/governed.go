@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/verify"
 )
 
 const policyText = `
@@ -69,30 +67,16 @@ func (b *bench) governedCall() error {
 	return err
 }
 
-// governedCapsule verifies runs whose every decision is evaluated again under their policy.
-func (b *bench) governedCapsule() error {
-	dir := filepath.Join(b.dir, "governed")
-	defer os.RemoveAll(dir)
-	all, err := b.exportGoverned(dir)
-	if err != nil {
-		return err
-	}
-	var t *tesseraLog
-	if _, err := filling(b, filepath.Join(dir, "tessera"), b.newTessera(lanes), &t)(); err != nil {
-		return err
-	}
-	return b.verificationOf("Verification of "+roughly(all.events)+" governed events", all.verification(verify.LawfulAsDeclared), t)
-}
-
+// exportGoverned makes a capsule of short runs, whose every decision a verifier evaluates again.
 func (b *bench) exportGoverned(dir string) (_ capsule, err error) {
-	eng, err := newEngine(filepath.Join(dir, "docket"))
+	eng, err := newEngine(filepath.Join(dir, "governed"))
 	if err != nil {
 		return capsule{}, err
 	}
 	defer func() { err = errors.Join(err, eng.Close()) }()
 	err = together(lanes, func(lane int) error {
-		for first := lane; first < b.large; first += lanes * runLength {
-			run, err := b.shortRun(eng, entry(first))
+		for n := lane; n < b.governed; n += lanes {
+			run, err := b.shortRun(eng, entry(n/lanes*lanes*runLength+lane))
 			if err != nil {
 				return err
 			}
@@ -105,7 +89,7 @@ func (b *bench) exportGoverned(dir string) (_ capsule, err error) {
 	if err != nil {
 		return capsule{}, err
 	}
-	return exportAll(b.ctx, eng.Ledger(), filepath.Join(dir, "all.capsule"))
+	return exportAll(b.ctx, eng.Ledger(), filepath.Join(dir, "governed.capsule"))
 }
 
 // shortRun starts a run and makes its calls.

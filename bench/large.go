@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/docket-ledger/docket/verify"
 )
@@ -17,7 +18,7 @@ func (b *bench) largeLog() error {
 	defer os.RemoveAll(dir)
 	var d *docketLog
 	var t *tesseraLog
-	rates, err := b.interleave(
+	rates, err := b.interleaveFor(b.fills,
 		filling(b, filepath.Join(dir, "docket"), b.newDocket, &d), filling(b, filepath.Join(dir, "tessera"), b.newTessera(lanes), &t))
 	if err != nil {
 		return err
@@ -36,11 +37,7 @@ func (b *bench) largeLog() error {
 	if err := b.replaysOf(d, dir); err != nil {
 		return err
 	}
-	all, err := exportAll(b.ctx, d.Ledger, filepath.Join(dir, "all.capsule"))
-	if err != nil {
-		return err
-	}
-	return b.verificationOf("Verification of "+roughly(all.events)+" events", all.verification(verify.NotJudged), t)
+	return b.verificationsOf(d, t, dir)
 }
 
 // filling makes a trial that leaves its log closed, in dir and in last.
@@ -58,9 +55,11 @@ func filling[L appender](b *bench, dir string, open func(string) (L, error), las
 	}
 }
 
-// sampling makes a trial that reads entries at random. All contestants get the same ones, and each round others.
+var samplings atomic.Uint64
+
+// sampling makes a trial that reads entries at random. No two draw the same, so that none warms a cache for another.
 func sampling(reads, events int, read func(entry) error) trial {
-	random := rand.New(rand.NewPCG(3, 4))
+	random := rand.New(rand.NewPCG(samplings.Add(1), 0))
 	return func() (float64, error) {
 		return medianTime(reads, func(int) error { return read(entry(random.IntN(events))) })
 	}
@@ -113,18 +112,31 @@ func (b *bench) replaysOf(d *docketLog, dir string) error {
 	if err := fill(s, lanes, 0, b.large); err != nil {
 		return err
 	}
-	times, err := b.interleave(sampling(b.replays, b.large, d.replay), sampling(b.replays, b.large, s.replay))
-	if err == nil {
-		b.atMost("Replay of a 100-event run at "+roughly(b.large)+": SQLite", times[0], times[1], seconds, 3)
+	times, err := b.interleave(sampling(b.replays, b.large, s.replay),
+		sampling(b.replays, b.large, d.replay), sampling(b.replays, b.large, d.replayWithPayloads))
+	if err != nil {
+		return err
 	}
-	return err
+	b.atMost("Replay of a 100-event run at "+roughly(b.large)+": SQLite", times[1], times[0], seconds, 3)
+	b.atMost("The same with its payloads: SQLite", times[2], times[0], seconds, 3)
+	return nil
 }
 
-// verificationOf compares with the fsck of a log of b.large entries.
-func (b *bench) verificationOf(name string, verification trial, t *tesseraLog) error {
-	rates, err := b.interleave(verification, func() (float64, error) { return rate(b.large, t.check) })
-	if err == nil {
-		b.atLeast(name+": Tessera's fsck", rates[0], rates[1], perSecond, 0.3)
+func (b *bench) verificationsOf(d *docketLog, t *tesseraLog, dir string) error {
+	observed, err := exportAll(b.ctx, d.Ledger, filepath.Join(dir, "observed.capsule"))
+	if err != nil {
+		return err
 	}
-	return err
+	governed, err := b.exportGoverned(dir)
+	if err != nil {
+		return err
+	}
+	rates, err := b.interleave(func() (float64, error) { return rate(b.large, t.check) },
+		observed.verification(verify.NotJudged), governed.verification(verify.LawfulAsDeclared))
+	if err != nil {
+		return err
+	}
+	b.atLeast("Verification of "+roughly(observed.events)+" events: Tessera's fsck", rates[1], rates[0], perSecond, 0.3)
+	b.atLeast("The same of "+roughly(governed.events)+" governed events, policy included: Tessera's fsck", rates[2], rates[0], perSecond, 0.3)
+	return nil
 }

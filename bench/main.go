@@ -19,18 +19,27 @@ import (
 
 // scale is how much work each measurement does.
 type scale struct {
-	rounds int
+	// rounds is how often each contestant is measured, and fills how often the large log is written.
+	rounds, fills int
 	// appends and receipts are what one writer does in a round.
 	appends, receipts int
 	// crowd is the events of 64 writers in a round. large is those of 1,024 writers, and of the log that is read.
 	crowd, large int
+	// batches is the batches of a round, and governed the governed runs that are verified.
+	batches, governed int
 	// proofs and replays are the reads of a round.
 	proofs, replays int
 }
 
 var (
-	fullScale  = scale{rounds: 5, appends: 2000, receipts: 20, crowd: 64_000, large: 1_024_000, proofs: 2000, replays: 500}
-	quickScale = scale{rounds: 3, appends: 300, receipts: 5, crowd: 6400, large: 102_400, proofs: 300, replays: 100}
+	fullScale = scale{
+		rounds: 5, fills: 3, appends: 2000, receipts: 20, crowd: 64_000, large: 1_024_000,
+		batches: 200, governed: 10_240, proofs: 2000, replays: 300,
+	}
+	quickScale = scale{
+		rounds: 3, fills: 1, appends: 400, receipts: 5, crowd: 12_800, large: 102_400,
+		batches: 20, governed: 256, proofs: 300, replays: 50,
+	}
 )
 
 // bench is one run of the program.
@@ -53,8 +62,7 @@ var comparisons = []measurement{
 	{"receipt", (*bench).receipt},
 	{"crowd", (*bench).crowdOfWriters},
 	{"large", (*bench).largeLog},
-	{"batches", (*bench).batches},
-	{"governed", (*bench).governedCapsule},
+	{"batches", (*bench).writerOfBatches},
 	{"call", (*bench).governedCall},
 }
 
@@ -72,7 +80,7 @@ func main() {
 }
 
 func run() error {
-	quick := flag.Bool("quick", false, "do a tenth of the work, so rows about a million events get a smaller log")
+	quick := flag.Bool("quick", false, "do about a tenth of the work, so rows about a million events get a smaller log")
 	asJSON := flag.Bool("json", false, "print one JSON object for each row")
 	grow := flag.Bool("growth", false, "measure how Docket grows to ten times the events, in place of the comparison")
 	only := flag.String("only", "", "take only the measurements whose name matches this `REGEXP`")

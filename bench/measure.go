@@ -15,8 +15,12 @@ type trial func() (float64, error)
 
 // interleave runs the trials in turn for some rounds, so that a drifting machine treats all alike, and returns their medians.
 func (b *bench) interleave(trials ...trial) ([]float64, error) {
+	return b.interleaveFor(b.rounds, trials...)
+}
+
+func (b *bench) interleaveFor(rounds int, trials ...trial) ([]float64, error) {
 	figures := make([][]float64, len(trials))
-	for round := range b.rounds {
+	for round := range rounds {
 		for turn := range trials {
 			if err := b.ctx.Err(); err != nil {
 				return nil, err

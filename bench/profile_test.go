@@ -50,8 +50,9 @@ func benchmarkRead(b *testing.B, read func(*docketLog, entry) error) {
 	}
 }
 
-func BenchmarkProof(b *testing.B)  { benchmarkRead(b, (*docketLog).prove) }
-func BenchmarkReplay(b *testing.B) { benchmarkRead(b, (*docketLog).replay) }
+func BenchmarkProof(b *testing.B)              { benchmarkRead(b, (*docketLog).prove) }
+func BenchmarkReplay(b *testing.B)             { benchmarkRead(b, (*docketLog).replay) }
+func BenchmarkReplayWithPayloads(b *testing.B) { benchmarkRead(b, (*docketLog).replayWithPayloads) }
 
 func BenchmarkVerification(b *testing.B) {
 	all := must(exportAll(b.Context(), filledDocket(b, quickScale.large).Ledger, filepath.Join(b.TempDir(), "all")))

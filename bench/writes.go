@@ -68,12 +68,11 @@ func (b *bench) crowdOfWriters() error {
 	return nil
 }
 
-// batches has one writer, whose batches go to the lanes in turn.
-func (b *bench) batches() error {
-	count := b.large / batchSize
+// writerOfBatches sends its batches to the lanes in turn.
+func (b *bench) writerOfBatches() error {
 	each := func(appendBatch func(i int) error) (float64, error) {
-		return rate(count*batchSize, func() (err error) {
-			for i := 0; i < count && err == nil; i++ {
+		return rate(b.batches*batchSize, func() (err error) {
+			for i := 0; i < b.batches && err == nil; i++ {
 				err = appendBatch(i)
 			}
 			return err
