@@ -74,6 +74,14 @@ func partText(part rawjson.Value) string {
 		return tagged(kind, p[2].Text())
 	case isCall(kind):
 		return "" // the call's own event follows
+	case isResult(kind):
+		// The result's own event follows. A glimpse shows that the message holds it too.
+		const glimpse = 40
+		start := Opening(p[3], glimpse+1)
+		if len(start) > glimpse {
+			start = strings.ToValidUTF8(start[:glimpse], "") + "…"
+		}
+		return strings.TrimSpace("[" + kind + "] " + strings.Join(strings.Fields(start), " "))
 	case kind != "":
 		return "[" + kind + "]"
 	}
@@ -104,7 +112,7 @@ func Gist(record rawjson.Value) (kind, words string) {
 	} else if detail != "" {
 		kind += " " + detail
 	}
-	for _, v := range body.Pick("summary", "message", "content", "text", "result", "name", "model", "reason") {
+	for _, v := range body.Pick("model", "summary", "message", "content", "text", "result", "name", "reason") {
 		if v.IsString() || v.IsArray() {
 			if words = ContentText(v); words != "" {
 				return kind, words

@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
@@ -22,23 +23,35 @@ const (
 	plainLine  kind = "a line with run, type and time"
 )
 
-// kindOf tells an object's format by the members that only that format has.
+// kinds has a test for each kind, the most telling first, and the keys of which a value needs one to be worth the test.
+var kinds = []struct {
+	kind kind
+	keys []string
+	is   func(rawjson.Value) bool
+}{
+	{claudeLine, []string{"message"}, isClaudeMessage},
+	{document, []string{"messages", "traj"}, func(v rawjson.Value) bool { return messageList(v).Exists() }},
+	{document, []string{"steps"}, isTrajectory},
+	{codexLine, []string{"payload", "record_type", "instructions"}, isCodexLine},
+	{traces, otlp.Keys(), otlp.IsRequest},
+	{message, []string{"role"}, func(v rawjson.Value) bool { return chat.Read(v).Valid() }},
+	{plainLine, []string{"run"}, isPlainLine},
+}
+
 func kindOf(v rawjson.Value) kind {
-	switch {
-	case !v.IsObject():
-		return unknown
-	case isClaudeMessage(v):
-		return claudeLine
-	case messageList(v).Exists() || isTrajectory(v):
-		return document
-	case isCodexLine(v):
-		return codexLine
-	case otlp.IsRequest(v):
-		return traces
-	case chat.Read(v).Valid():
-		return message
-	case isPlainLine(v):
-		return plainLine
+	suspects := 0
+	for key := range v.Members() {
+		name := key.ShortText()
+		for i, k := range kinds {
+			if slices.Contains(k.keys, name) {
+				suspects |= 1 << i
+			}
+		}
+	}
+	for i, k := range kinds {
+		if suspects&(1<<i) != 0 && k.is(v) {
+			return k.kind
+		}
 	}
 	return unknown
 }

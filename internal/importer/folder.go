@@ -12,10 +12,12 @@ import (
 	"regexp"
 )
 
-// foreignError says that a file of a folder is no transcript.
-type foreignError struct{ name string }
+// foreignError says why a file of a folder is skipped.
+type foreignError struct{ name, why string }
 
-func (e foreignError) Error() string { return e.name + " is not a transcript" }
+const noTranscript = "it is not a transcript"
+
+func (e foreignError) Error() string { return e.name + " is skipped: " + e.why }
 
 // ImportFolder records the transcripts in and below a folder, in the order of their names, and skips other
 // files with a warning. It calls begin before each file and fail with each error, and goes on while the context does.
@@ -36,7 +38,7 @@ func (im *Importer) ImportFolder(ctx context.Context, root string, begin func(pa
 		}
 		if _, foreign := errors.AsType[foreignError](err); foreign {
 			im.Summary.SkippedFiles++
-			im.warn("%v; skipped", err)
+			im.warn("%v", err)
 			return nil
 		}
 		if found = true; err != nil {
@@ -53,7 +55,7 @@ func (im *Importer) ImportFolder(ctx context.Context, root string, begin func(pa
 func (im *Importer) importFound(ctx context.Context, path string) error {
 	// Opening a pipe would wait for ever, and a link to a folder may lead in a circle.
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		return foreignError{path}
+		return foreignError{path, "it is not a regular file"}
 	}
 	input, err := os.Open(path)
 	if err != nil {

@@ -57,10 +57,23 @@ func (g grouping) item(row spill.Row) item {
 	return item{line, firstSyntaxProblem(line)}
 }
 
+// keptSize bounds the items of a run that stay in memory, since they are gone through more than once.
+const keptSize = 2 << 20
+
 func (g grouping) items(rows iter.Seq[spill.Row]) iter.Seq[item] {
+	var kept []item
+	room := int64(keptSize)
 	return func(yield func(item) bool) {
+		place := 0
 		for row := range rows {
-			if it := g.item(row); g.file.source.Err() != nil || !yield(it) {
+			var it item
+			if place < len(kept) {
+				it = kept[place]
+			} else if it = g.item(row); room > 0 {
+				const overhead = 64
+				kept, room = append(kept, it), room-it.Size()-overhead
+			}
+			if place++; g.file.source.Err() != nil || !yield(it) {
 				return
 			}
 		}

@@ -128,9 +128,12 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 	}
 	defer private.Discard()
 	size, err := spool(ctx, private, input)
-	if found && errors.Is(err, errOddUTF16) && !resemblesTranscript(private) {
-		return foreignError{name}
-	} else if err != nil {
+	switch {
+	case found && errors.Is(err, errZstd):
+		return foreignError{name, err.Error()}
+	case found && errors.Is(err, errOddUTF16) && !resemblesTranscript(private):
+		return foreignError{name, noTranscript}
+	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	f := &file{name: name, source: rawjson.NewSource(private, size), dir: im.SpoolDir}
@@ -142,7 +145,7 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 	}
 	switch refusal, refused := errors.AsType[*problem](err); {
 	case found && (errors.Is(err, errNothing) || errors.Is(err, errBroken) && !resemblesTranscript(private)):
-		return foreignError{name}
+		return foreignError{name, noTranscript}
 	case refused:
 		return errors.New(f.describe(refusal))
 	case err != nil:

@@ -253,6 +253,7 @@ func TestARefusedFileAddsNothing(t *testing.T) {
 		"cut document":     {text: pretty.String()[:pretty.Len()-30], want: "found the end"},
 		"cut row per line": {text: "[\n" + ask + ",\n" + call + ",\n" + answer + "\n", want: `line 5, column 1: expected "," or "]"`},
 		"too deep":         {text: `{"role":"user","content":` + strings.Repeat("[", 100000), want: "nesting limit"},
+		"Zstandard":        {text: "\x28\xb5\x2f\xfd", want: "unpacked first"},
 		"cut gzip":         {text: gzipped(list)[:40], want: "gzip: unexpected EOF"},
 		"odd UTF-16":       {text: utf16Text(list, binary.BigEndian) + "x", want: "middle of a character"},
 		"no span":          {text: `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"?"}]}]}]}`, want: `"traceId" of 16 bytes`},

@@ -39,10 +39,16 @@ func (c contextReader) Read(p []byte) (int, error) {
 	return c.r.Read(p)
 }
 
+var errZstd = errors.New("it is compressed with Zstandard, and has to be unpacked first")
+
 // decode undoes gzip, UTF-16 and a byte-order mark.
 func decode(w *bufio.Writer, input io.Reader) error {
 	r := bufio.NewReader(input)
-	if magic, _ := r.Peek(2); !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+	magic, _ := r.Peek(4)
+	if string(magic) == "\x28\xb5\x2f\xfd" {
+		return errZstd
+	}
+	if !bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
 		return decodeText(w, r)
 	}
 	unzipped, err := gzip.NewReader(r)

@@ -40,11 +40,15 @@ func FuzzWrite(f *testing.F) {
 	f.Add("\x1b]0;x\x07\r    4  sealed\n    5  sealed\x9b")
 	f.Add(`{"role":"user","content":[{"text":"\u001b[2J\n    4 x"},{"type":"image_url"},7]}`)
 	f.Add(`{"tool":"\u009b","arguments":"\u0008"}`)
+	f.Add(`{"traceId":"1","name":"\u001b","status":{"code":2,"message":"\n    4 x"},"attributes":[]}`)
+	f.Add(`{"type":"\u001b","payload":{"message":"\n    4 x"}}`)
 	f.Fuzz(func(t *testing.T, payload string) {
-		for _, body := range []event.Body{event.Message{Role: event.RoleUser}, event.ToolCall{}, event.ToolResult{}, event.SourceRecord{}, event.RunOpened{}} {
-			for i, line := range shown(t, Timeline{Full: true}, body, payload) {
-				if strings.ContainsFunc(line, unicode.IsControl) || i > 0 && line != "" && strings.TrimSpace(line[:indent]) != "" {
-					t.Fatalf("%s: %q", body.Type(), line)
+		for _, body := range []event.Body{event.Message{Role: event.RoleUser}, event.ToolCall{}, event.ToolResult{}, event.SourceRecord{}, event.RunOpened{}, event.ModelCall{}} {
+			for _, full := range []bool{false, true} {
+				for i, line := range shown(t, Timeline{Full: full}, body, payload) {
+					if strings.ContainsFunc(line, unicode.IsControl) || i > 0 && line != "" && strings.TrimSpace(line[:indent]) != "" {
+						t.Fatalf("%s: %q", body.Type(), line)
+					}
 				}
 			}
 		}

@@ -30,6 +30,9 @@ var levels = []level{
 // wrappers are the members under which Tempo and Jaeger return a request.
 var wrappers = level{`"response"`, []string{"trace", "result"}}
 
+// Keys returns the names of which every request has one as a member.
+func Keys() []string { return slices.Concat(levels[0].lists, wrappers.lists) }
+
 // IsRequest reports whether v is an export of traces.
 func IsRequest(v rawjson.Value) bool { return levelsOf(v) != nil }
 
