@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,9 @@ import (
 // maxWarnings keeps a file of junk from burying the summary.
 const maxWarnings = 20
 
+// importMemory makes the collector work harder before large messages take an import past 256 MiB.
+const importMemory = 160 << 20
+
 func (a *app) importCommand() *cobra.Command {
 	var strict bool
 	var subjects []string
@@ -26,6 +30,9 @@ func (a *app) importCommand() *cobra.Command {
 			if err := event.CheckName(subject); err != nil {
 				return usage("--subject: %w", err)
 			}
+		}
+		if os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(importMemory)
 		}
 		return a.writing(func(l *ledger.Ledger) error {
 			im := &importer.Importer{Ledger: l, SpoolDir: a.dir, Strict: strict, Subjects: subjects}

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"crypto/sha256"
 	"time"
 
 	"github.com/docket-ledger/docket/event"
@@ -22,23 +21,12 @@ type converter struct {
 	add func(step) uint64
 	// time is the source's for the item at hand.
 	time time.Time
-	// open holds the unanswered calls, oldest first. Sources reuse their ids.
-	open map[callKey][]uint64
+	open openCalls
 	meter
 }
 
 func newConverter(add func(step) uint64) *converter {
-	return &converter{add: add, open: map[callKey][]uint64{}}
-}
-
-// callKey is a hash, so that long ids take no more memory than short ones.
-type callKey [sha256.Size]byte
-
-func keyOf(call chat.Call) callKey {
-	if call.ByName {
-		return sha256.Sum256([]byte("tool " + call.Tool))
-	}
-	return sha256.Sum256([]byte("id " + call.ID))
+	return &converter{add: add, open: openCalls{map[callKey]uint64{}, map[callKey][]uint64{}}}
 }
 
 func (c *converter) convert(read reader, it item) {
@@ -72,19 +60,12 @@ func (c *converter) keep(v rawjson.Value, among kind) {
 }
 
 func (c *converter) call(call chat.Call, within uint64) {
-	draft, key := call.Draft(within), keyOf(call)
-	c.open[key] = append(c.open[key], c.emit(draft.Body, draft.Payload))
+	draft := call.Draft(within)
+	c.open.add(call, c.emit(draft.Body, draft.Payload))
 }
 
 func (c *converter) result(result chat.Result) uint64 {
-	key, body := keyOf(result.Call), event.ToolResult{Status: result.Status}
-	if waiting := c.open[key]; len(waiting) > 1 {
-		body.Call, c.open[key] = waiting[0], waiting[1:]
-	} else if len(waiting) == 1 {
-		body.Call = waiting[0]
-		delete(c.open, key)
-	}
-	return c.emit(body, result.Raw.Bytes())
+	return c.emit(event.ToolResult{Call: c.open.answer(result.Call), Status: result.Status}, result.Raw.Bytes())
 }
 
 // message records a message, whose event holds the whole record that it came in.

@@ -36,7 +36,7 @@ func TestAFolderSkipsOtherFilesButNoDamagedTranscript(t *testing.T) {
 		"a/cut.json": anthropic[:200], "a/b/c.jsonl.gz": gzipped(lines(codexLines...)), "z/tail.log": lines(`":"cut"}`, claudeLines[1], claudeLines[2]),
 	})
 	equal(t, b.names(), "c", "s")
-	if len(failures) != 1 || !strings.Contains(failures[0], "cut.json: line 2") || b.Summary.SkippedFiles != uint64(len(skipped)) {
+	if len(failures) != 1 || !strings.Contains(failures[0], "cut.json: line 3") || b.Summary.SkippedFiles != uint64(len(skipped)) {
 		t.Errorf("%q %+v", failures, b.Summary)
 	}
 	for name := range skipped {

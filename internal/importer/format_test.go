@@ -25,6 +25,8 @@ func (b *bench) story() (told []string) {
 			}
 		case event.ToolCall:
 			text = fmt.Sprintf("call in %d %s", body.Message, e.Payload.Bytes)
+		case event.ModelCall:
+			text = fmt.Sprintf("model_call {%s %d %d}", body.Model, body.InputTokens, body.OutputTokens)
 		case event.Command:
 			if text = "command"; body.ExitCode != nil {
 				text += fmt.Sprint(" ", *body.ExitCode)

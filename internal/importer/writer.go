@@ -57,8 +57,7 @@ func (w *writer) add(steps ...step) uint64 {
 		size += len(s.Payload)
 	}
 	if len(w.pending) > 0 && (len(w.pending)+len(steps) > batchEvents || w.bytes+size > batchBytes) {
-		w.flush()
-		w.progress(w.file, w.file.done+w.done)
+		w.pass()
 	}
 	if w.err != nil {
 		return 0
@@ -72,7 +71,17 @@ func (w *writer) add(steps ...step) uint64 {
 		}
 		w.seq++
 	}
+	// A large payload is let go before the next one is read.
+	if w.bytes > batchBytes {
+		w.pass()
+	}
 	return first
+}
+
+// pass appends a batch that is full.
+func (w *writer) pass() {
+	w.flush()
+	w.progress(w.file, w.file.done+w.done)
 }
 
 // checkPlace makes sure that an interrupted run goes on exactly where it stopped.
@@ -93,7 +102,9 @@ func (w *writer) seal(closing ...step) error {
 		return cmp.Or(w.err, w.ctx.Err(), w.file.err(), w.misplaced())
 	}
 	w.add(append(closing, step{Draft: event.Draft{Body: event.RunSealed{End: event.Ended}}})...)
-	w.flush()
+	if len(w.pending) > 0 {
+		w.flush()
+	}
 	return w.err
 }
 
