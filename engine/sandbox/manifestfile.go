@@ -103,15 +103,21 @@ func (m *Manifest) UnmarshalJSON(text []byte) error {
 func (m *Manifest) UnmarshalYAML(node *yaml.Node) error {
 	var f manifestFile
 	var folders map[string]yaml.Node
+	var env map[string]*string
 	err := readYAML(node, map[string]any{
 		"memory": &f.Memory, "time": &f.Time, "output": &f.Output, "network": &f.Network, "private_addresses": &f.PrivateAddresses,
-		"folders": &folders, "env": &f.Env, "clock": &f.Clock, "random": &f.Random, "output_schema": &f.OutputSchema,
+		"folders": &folders, "env": &env, "clock": &f.Clock, "random": &f.Random, "output_schema": &f.OutputSchema,
 	})
 	if err != nil {
 		return err
 	}
-	if len(folders) > 0 {
-		f.Folders = map[string]Folder{}
+	f.Folders, f.Env = map[string]Folder{}, map[string]string{}
+	for name, value := range env {
+		// Elsewhere this form passes the host's variable on.
+		if value == nil {
+			return fmt.Errorf("the variable %.80s has no value, and none is taken from the host", name)
+		}
+		f.Env[name] = *value
 	}
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		var folder Folder
@@ -209,6 +215,7 @@ func (s *schemaText) UnmarshalJSON(text []byte) error {
 }
 
 func (s *schemaText) UnmarshalYAML(node *yaml.Node) error {
+	keepDatesAsText(node)
 	var value any
 	if err := node.Decode(&value); err != nil {
 		return err
@@ -218,4 +225,14 @@ func (s *schemaText) UnmarshalYAML(node *yaml.Node) error {
 		return errors.New("it cannot be written as JSON; quote keys that are not text")
 	}
 	return s.UnmarshalJSON(text)
+}
+
+// keepDatesAsText stops YAML from making a time of 2026-01-31, which JSON would spell differently.
+func keepDatesAsText(node *yaml.Node) {
+	if node.ShortTag() == "!!timestamp" {
+		node.Tag = "!!str"
+	}
+	for _, child := range node.Content {
+		keepDatesAsText(child)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tetratelabs/wazero"
 
@@ -70,6 +71,9 @@ func (s *Sandbox) compile(ctx context.Context, wasm []byte) (compiled wazero.Com
 		}
 	}()
 	if compiled, err = s.runtime.CompileModule(ctx, wasm); err != nil {
+		if strings.Contains(err.Error(), "compilationcache") {
+			return nil, fmt.Errorf("the cache in %s is damaged, and can be deleted: %w", s.config.Cache, err)
+		}
 		return nil, err
 	}
 	if err := s.checkInterface(compiled); err != nil {

@@ -100,7 +100,12 @@ func (g guardedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		TLSClientConfig:   &tls.Config{RootCAs: g.config.RootCAs, MinVersion: tls.VersionTLS12},
 		DisableKeepAlives: true, MaxResponseHeaderBytes: maxHTTPHeader,
 	}
-	return transport.RoundTrip(request)
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		// The transport may have refused the request before it took the connection.
+		conn.Close()
+	}
+	return response, err
 }
 
 // admit returns the addresses that a request may go to. They are dialed as they are, so a name cannot change after its check.

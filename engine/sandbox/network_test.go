@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -26,7 +27,7 @@ var web = Manifest{Network: []string{"GET https://*.example.com/*", "POST https:
 
 // serve starts the server, whose certificate is for example.com and the names below it. hang is what /hang does.
 func (f *fixture) serve(hang ...func()) *fixture {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/moved":
 			http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusTemporaryRedirect)
@@ -45,6 +46,8 @@ func (f *fixture) serve(hang ...func()) *fixture {
 			fmt.Fprintf(w, "%s %s%s %s%s", r.Method, r.Host, r.URL, must(io.ReadAll(r.Body)), r.Header.Get("X-Note"))
 		}
 	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
 	f.t.Cleanup(server.Close)
 	f.box.config.RootCAs.AddCert(server.Certificate())
 	f.server = server.Listener.Addr().String()

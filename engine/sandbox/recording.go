@@ -11,11 +11,10 @@ const recordingVersion = 1
 
 // recording is the payload of an [event.SandboxRun]. With the module and the call's arguments, it determines the execution.
 type recording struct {
-	Version        int        `json:"version"`
-	Module         event.Hash `json:"module"`
-	Detail         string     `json:"detail,omitempty"`
-	Manifest       Manifest   `json:"manifest"`
-	IdempotencyKey string     `json:"idempotency_key"`
+	Version  int        `json:"version"`
+	Module   event.Hash `json:"module"`
+	Detail   string     `json:"detail,omitempty"`
+	Manifest Manifest   `json:"manifest"`
 	// Output is the SHA-256 of what the module wrote, and Stderr the start of its messages.
 	Output    event.Hash `json:"output"`
 	Stderr    string     `json:"stderr,omitempty"`

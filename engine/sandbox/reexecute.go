@@ -85,6 +85,7 @@ func (s *Sandbox) Reexecute(ctx context.Context, events iter.Seq2[event.Event, e
 type attempt struct {
 	proposal, execution, result event.Event
 	terms                       event.Tool
+	idempotencyKey              string
 }
 
 // walk joins each execution to its proposal and its result.
@@ -107,6 +108,7 @@ func (w *walk) step(e event.Event) (due []*attempt, err error) {
 		if call := w.state.Calls[body.Call]; call.Stage == projections.Dispatched {
 			a.proposal = w.proposals[call.ID]
 			a.terms, _ = w.state.Governance.Charter.Tool(call.Tool)
+			a.idempotencyKey = event.IdempotencyKey(w.state.Governance.Ref, call.Proposal).String()
 		}
 		w.waiting = append(w.waiting, a)
 	}
@@ -181,7 +183,7 @@ func (s *Sandbox) prepare(ctx context.Context, a *attempt, p *player) (*executio
 	if err != nil {
 		return nil, err
 	}
-	x := &execution{arguments: proposed.Arguments, idempotencyKey: p.IdempotencyKey, source: p}
+	x := &execution{arguments: proposed.Arguments, idempotencyKey: a.idempotencyKey, source: p}
 	if x.grants, err = p.Manifest.compile(); err != nil {
 		return nil, err
 	}

@@ -110,7 +110,7 @@ func (x *execution) record(call engine.Invocation, exchanges []exchange) error {
 		}
 	}
 	return note(event.SandboxRun{Outcome: x.outcome, Reached: x.reached}, recording{
-		Version: recordingVersion, Module: x.module.hash, Detail: x.detail, Manifest: x.grants.Manifest, IdempotencyKey: x.idempotencyKey,
+		Version: recordingVersion, Module: x.module.hash, Detail: x.detail, Manifest: x.grants.Manifest,
 		Output: x.outputDigest(), Stderr: x.messages(), Exchanges: exchanges,
 	})
 }
