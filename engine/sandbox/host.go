@@ -1,11 +1,13 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -18,7 +20,8 @@ import (
 const hostModule = "docket"
 
 // provideHost gives modules Docket's own functions. http and env take a question's pointer and
-// length, and return the length of a reply in JSON, which reply then copies to a pointer.
+// length, and return the length of a reply, which reply then copies to a pointer. A reply is
+// a line of JSON and then any body, and so is the question of http.
 func provideHost(ctx context.Context, runtime wazero.Runtime) error {
 	builder := runtime.NewHostModuleBuilder(hostModule)
 	export := func(name string, params, results []api.ValueType, serve func(call)) {
@@ -38,31 +41,44 @@ func provideHost(ctx context.Context, runtime wazero.Runtime) error {
 
 func (c call) http() {
 	encoded := c.span(0, c.params[1])
-	var request guest.Request
-	if len(encoded) <= 2*maxHTTPBody && json.Unmarshal(encoded, &request) != nil {
-		c.stop(event.SandboxFailed, "its HTTP request is not the JSON of one")
+	head, body, _ := bytes.Cut(encoded, []byte("\n"))
+	if len(head) > maxHTTPHeader || len(body) > maxHTTPBody {
+		c.pastLimit("an HTTP request has more than %s of headers or %s of body", size(maxHTTPHeader), size(maxHTTPBody))
 	}
-	if len(encoded) > 2*maxHTTPBody || len(request.Body) > maxHTTPBody || len(request.Method)+len(request.URL) > maxURLLength {
-		c.pastLimit("an HTTP request has more than %s, or its URL more than %s", size(maxHTTPBody), size(maxURLLength))
+	// Copied, because the transport may still be sending it when the module goes on.
+	request := guest.Request{Body: bytes.Clone(body)}
+	if json.Unmarshal(head, &request) != nil {
+		c.stop(event.SandboxFailed, "its HTTP request does not begin with a line of JSON")
 	}
 	request.Method = cmp.Or(request.Method, "GET")
-	c.ask(fmt.Sprintf("http %+q %x", request.Method+" "+request.URL, sha256.Sum256(encoded)), func() any { return c.fetch(request) })
+	if len(request.Method)+len(request.URL) > maxURLLength {
+		c.pastLimit("a URL has more than %s", size(maxURLLength))
+	}
+	c.ask(fmt.Sprintf("http %+q %x", request.Method+" "+request.URL, sha256.Sum256(encoded)), func() (any, []byte) {
+		response, err := c.fetch(request)
+		if err != nil {
+			return map[string]string{"error": err.Error()}, nil
+		}
+		return response, response.Body
+	})
 }
 
 func (c call) env() {
 	name := c.path(0)
-	c.ask(fmt.Sprintf("env %+q", name), func() any {
+	c.ask(fmt.Sprintf("env %+q", name), func() (any, []byte) {
 		value, granted := c.grants.environment(c.idempotencyKey)[name]
 		if !granted {
 			c.deny(deny(event.DeniedEnvironment, name, "the manifest has no such variable"))
 		}
-		return value
+		return value, nil
 	})
 }
 
-func (c call) ask(question string, live func() any) {
-	c.reply = c.source.answer(c.execution, question, func() answer {
-		reply, _ := action.Marshal(live()) // strings, bytes and numbers always encode
-		return answer{Reply: reply}
-	}).Reply
+func (c call) ask(question string, live func() (head any, body []byte)) {
+	a := c.source.answer(c.execution, question, func() answer {
+		head, body := live()
+		reply, _ := action.Marshal(head) // strings and numbers always encode
+		return answer{Reply: reply, Data: body}
+	})
+	c.reply = slices.Concat(a.Reply, []byte("\n"), a.Data)
 }

@@ -49,28 +49,39 @@ func ParseManifest(text []byte) (m Manifest, err error) {
 
 // manifestFile is a manifest as it is written.
 type manifestFile struct {
-	Memory           size              `json:"memory,omitempty" yaml:"memory,omitempty"`
-	Time             duration          `json:"time,omitempty" yaml:"time,omitempty"`
-	Output           size              `json:"output,omitempty" yaml:"output,omitempty"`
-	Network          []string          `json:"network,omitempty" yaml:"network,omitempty"`
-	PrivateAddresses []netip.Addr      `json:"private_addresses,omitempty" yaml:"private_addresses,omitempty"`
-	Folders          map[string]Folder `json:"folders,omitempty" yaml:"folders,omitempty"`
-	Env              map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
-	Clock            bool              `json:"clock,omitempty" yaml:"clock,omitempty"`
-	Random           bool              `json:"random,omitempty" yaml:"random,omitempty"`
-	OutputSchema     schemaText        `json:"output_schema,omitempty" yaml:"output_schema,omitempty"`
+	Memory           size               `json:"memory,omitempty" yaml:"memory,omitempty"`
+	Time             duration           `json:"time,omitempty" yaml:"time,omitempty"`
+	Output           size               `json:"output,omitempty" yaml:"output,omitempty"`
+	Network          []string           `json:"network,omitempty" yaml:"network,omitempty"`
+	PrivateAddresses []netip.Addr       `json:"private_addresses,omitempty" yaml:"private_addresses,omitempty"`
+	Folders          map[string]Folder  `json:"folders,omitempty" yaml:"folders,omitempty"`
+	Env              map[string]*string `json:"env,omitempty" yaml:"env,omitempty"`
+	Clock            bool               `json:"clock,omitempty" yaml:"clock,omitempty"`
+	Random           bool               `json:"random,omitempty" yaml:"random,omitempty"`
+	OutputSchema     schemaText         `json:"output_schema,omitempty" yaml:"output_schema,omitempty"`
 }
 
 func (m Manifest) file() manifestFile {
+	env := map[string]*string{}
+	for name, value := range m.Env {
+		env[name] = &value
+	}
 	return manifestFile{
-		size(m.Memory), duration(m.Time), size(m.Output), m.Network, m.PrivateAddresses, m.Folders, m.Env, m.Clock, m.Random, schemaText(m.OutputSchema),
+		size(m.Memory), duration(m.Time), size(m.Output), m.Network, m.PrivateAddresses, m.Folders, env, m.Clock, m.Random, schemaText(m.OutputSchema),
 	}
 }
 
 func (m *Manifest) adopt(f manifestFile) error {
 	read := Manifest{
 		Memory: int64(f.Memory), Time: time.Duration(f.Time), Output: int64(f.Output), Network: f.Network, PrivateAddresses: f.PrivateAddresses,
-		Folders: f.Folders, Env: f.Env, Clock: f.Clock, Random: f.Random, OutputSchema: string(f.OutputSchema),
+		Folders: f.Folders, Env: map[string]string{}, Clock: f.Clock, Random: f.Random, OutputSchema: string(f.OutputSchema),
+	}
+	for name, value := range f.Env {
+		// Elsewhere this form passes the host's variable on.
+		if value == nil {
+			return fmt.Errorf("the variable %.80s has no value, and none is taken from the host", name)
+		}
+		read.Env[name] = *value
 	}
 	if _, err := read.compile(); err != nil {
 		return err
@@ -103,22 +114,14 @@ func (m *Manifest) UnmarshalJSON(text []byte) error {
 func (m *Manifest) UnmarshalYAML(node *yaml.Node) error {
 	var f manifestFile
 	var folders map[string]yaml.Node
-	var env map[string]*string
 	err := readYAML(node, map[string]any{
 		"memory": &f.Memory, "time": &f.Time, "output": &f.Output, "network": &f.Network, "private_addresses": &f.PrivateAddresses,
-		"folders": &folders, "env": &env, "clock": &f.Clock, "random": &f.Random, "output_schema": &f.OutputSchema,
+		"folders": &folders, "env": &f.Env, "clock": &f.Clock, "random": &f.Random, "output_schema": &f.OutputSchema,
 	})
 	if err != nil {
 		return err
 	}
-	f.Folders, f.Env = map[string]Folder{}, map[string]string{}
-	for name, value := range env {
-		// Elsewhere this form passes the host's variable on.
-		if value == nil {
-			return fmt.Errorf("the variable %.80s has no value, and none is taken from the host", name)
-		}
-		f.Env[name] = *value
-	}
+	f.Folders = map[string]Folder{}
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		var folder Folder
 		if err := readYAML(new(folders[name]), map[string]any{"path": &folder.Path, "writable": &folder.Writable}); err != nil {

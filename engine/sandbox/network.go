@@ -25,25 +25,17 @@ var hostHeaders = []string{
 	"X-Http-Method", "X-Http-Method-Override", "X-Method-Override", "X-Forwarded-Host", "X-Original-Url", "X-Rewrite-Url",
 }
 
-type httpReply struct {
-	*guest.Response
-	Error string `json:"error,omitempty"`
-}
-
 // fetch makes a module's request. A failure of the network is the module's to handle.
-func (x *execution) fetch(request guest.Request) httpReply {
+func (x *execution) fetch(request guest.Request) (*guest.Response, error) {
 	response, err := x.send(request)
 	if refusal, ok := errors.AsType[*denial](err); ok {
 		x.deny(refusal)
 	}
 	x.checkTime()
-	if err != nil {
-		return httpReply{Error: err.Error()}
-	}
-	if len(response.Body) > maxHTTPBody {
+	if err == nil && len(response.Body) > maxHTTPBody {
 		x.pastLimit("an HTTP reply has more than %s", size(maxHTTPBody))
 	}
-	return httpReply{Response: response}
+	return response, err
 }
 
 func (x *execution) send(request guest.Request) (*guest.Response, error) {

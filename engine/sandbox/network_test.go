@@ -59,9 +59,9 @@ func TestAModuleMakesTheRequestsThatItsPatternsMatch(t *testing.T) {
 	f := newFixture(t, web).serve()
 	f.succeeds([]step{
 		{"GET", "https://www.example.com/a?b=c"},
-		{"POST", "https://api.example.com/pay", "5", "x-note: €"},
+		{"POST", "https://api.example.com/pay", "5\n6", "x-note: €"},
 		{"GET", "https://api.example.com/moved?to=https://www.example.com/there"},
-	}, "200 GET www.example.com/a?b=c ", "200 POST api.example.com/pay 5€", "200 GET www.example.com/there ")
+	}, "200 GET www.example.com/a?b=c ", "200 POST api.example.com/pay 5\n6€", "200 GET www.example.com/there ")
 	if !slices.Equal(f.dialed, slices.Repeat([]string{public + ":443"}, 4)) {
 		t.Errorf("dialed %v", f.dialed)
 	}

@@ -29,7 +29,7 @@ type exchange struct {
 	Stopped bool `json:"stopped,omitempty"`
 }
 
-// answer is an error number and data from WASI, or a reply from one of Docket's own functions.
+// answer is an error number or data from WASI, or a reply and its body from one of Docket's own functions.
 type answer struct {
 	Errno uint32          `json:"errno,omitempty"`
 	Data  []byte          `json:"data,omitempty"`

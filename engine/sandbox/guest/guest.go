@@ -11,12 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 )
 
 // ExitTransient is the exit code by which a tool asks for another attempt. It is EX_TEMPFAIL.
 const ExitTransient = 75
 
-// ErrTransient, returned by a tool or wrapped in its error, asks for another attempt.
+// ErrTransient asks for another attempt, if a tool returns it or wraps it.
 var ErrTransient = errors.New("transient")
 
 // Main reads the call's arguments, runs the tool, writes its result, and exits.
@@ -51,7 +52,7 @@ type Request struct {
 	Method string              `json:"method,omitempty"`
 	URL    string              `json:"url"`
 	Header map[string][]string `json:"header,omitempty"`
-	Body   []byte              `json:"body,omitempty"`
+	Body   []byte              `json:"-"`
 }
 
 // Response is the answer to a request, after any redirects.
@@ -59,7 +60,7 @@ type Response struct {
 	URL    string              `json:"url,omitempty"`
 	Status int                 `json:"status,omitempty"`
 	Header map[string][]string `json:"header,omitempty"`
-	Body   []byte              `json:"body,omitempty"`
+	Body   []byte              `json:"-"`
 }
 
 // Do has the host make a request. A status such as 500 is no error.
@@ -72,7 +73,8 @@ func Do(request Request) (*Response, error) {
 		Response
 		Error string
 	}
-	if err := askHTTP(encoded, &reply); err != nil {
+	// Bodies travel as they are: base64 within JSON is slow to read in WebAssembly.
+	if reply.Body, err = askHTTP(slices.Concat(encoded, []byte("\n"), request.Body), &reply); err != nil {
 		return nil, err
 	}
 	if reply.Error != "" {
@@ -84,7 +86,7 @@ func Do(request Request) (*Response, error) {
 // Env returns a variable that the manifest must grant. [os.Getenv] sees the same
 // variables, but takes any other for empty, where this makes it a recorded denial.
 func Env(name string) (value string, err error) {
-	err = askEnv([]byte(name), &value)
+	_, err = askEnv([]byte(name), &value)
 	return value, err
 }
 
