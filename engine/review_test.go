@@ -346,6 +346,42 @@ func TestAMoveThatMakesNoSenseConcedesAndRevisesNothing(t *testing.T) {
 	}
 }
 
+// crashingDebater closes the ledger in place of its first move.
+type crashingDebater struct {
+	debater
+	crash func() error
+}
+
+func (d *crashingDebater) Argue(ctx context.Context, motion engine.Motion) (event.Move, event.Speech, error) {
+	if crash := d.crash; crash != nil {
+		d.crash = nil
+		return event.Concede, event.Speech{}, crash()
+	}
+	return d.debater.Argue(ctx, motion)
+}
+
+func TestADebateGoesOnFromWhereItCrashed(t *testing.T) {
+	red, decisions := &crashingDebater{debater: debater{moves: []string{"concede"}}}, 0
+	f := newFixture(t, reviewed("debate: {red: a, blue: b}"), withVoters(red, &debater{moves: []string{"revise:right"}}), func(f *fixture, _ *engine.Tool) {
+		f.config.Gate = gate.Func(func(context.Context, gate.Request) (gate.Decision, error) {
+			if decisions++; decisions == 2 { // the revision is recorded, and not yet proposed
+				_ = f.eng.Close()
+			}
+			return gate.Decision{Outcome: event.Allow, Review: "r"}, nil
+		})
+	})
+	red.crash = f.eng.Close
+	f.call(f.start(), "answer", `{"text":"wrong"}`, ledger.ErrClosed)
+	f.call(f.restart(), "answer", `{"text":"wrong"}`, ledger.ErrClosed)
+	run := f.restart()
+	testkit.Check(t, run.Drive(ctx, nil, engine.Answered))
+	answer := must(engine.ReadAnswer(ctx, f.eng.Ledger(), run.ID()))
+	if moves := answer.Review.Debate; answer.Text != "right" || len(moves) != 3 || moves[0].Move != event.Challenge || moves[0].Spoiled != event.Lost {
+		t.Errorf("the answer is %q after %+v", answer.Text, moves)
+	}
+	f.wantConduct(run, verify.AsRecorded)
+}
+
 func TestAnOwnGateCanDemandOnlyThePolicysReviews(t *testing.T) {
 	f := newFixture(t, reviewed("voters: [a]"), withVoters(votes(false, 1)), func(f *fixture, _ *engine.Tool) {
 		f.config.Gate = gate.Func(func(_ context.Context, request gate.Request) (gate.Decision, error) {

@@ -77,6 +77,13 @@ func describeModelCall(e event.Event, body event.ModelCall) entry {
 	if body.Fault != "" {
 		return data("model", body.Model, words(body.Fault), usage, memberText(e, "error"))
 	}
+	// The engine's record of an attempt repeats a voter's reply, which the vote shows.
+	if attempt, _ := rawjson.Parse(e.Payload.Bytes); attempt.Get("attempt").Exists() {
+		if attempt.Get("tokens_estimated").IsTrue() {
+			usage += " (estimated)"
+		}
+		return data("model", body.Model, memberText(e, "model"), usage)
+	}
 	return data("model", body.Model, usage, payloadText(e))
 }
 
