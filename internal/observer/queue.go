@@ -4,6 +4,7 @@ package observer
 
 import (
 	"sync"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 )
@@ -14,6 +15,9 @@ const (
 	maxBatchBytes  = 4 << 20
 )
 
+// gatherTime is how long a batch that nobody waits for may grow. A sync for every few events would take the command's share of the machine.
+const gatherTime = 5 * time.Millisecond
+
 // queue carries events from the tracer to the ledger. It drops none: when it is full, the tracer waits.
 type queue struct {
 	mu      sync.Mutex
@@ -22,6 +26,8 @@ type queue struct {
 	waiting        []event.Draft
 	bytes          int
 	added, written uint64
+	// due is how many events are to be written without further delay.
+	due uint64
 	// unrecorded counts the actions that were added and not written.
 	unrecorded int
 	closed     bool
@@ -38,11 +44,25 @@ func (q *queue) add(draft event.Draft) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.err == nil && (len(q.waiting) >= maxBatchEvents || q.bytes >= maxBatchBytes) {
+		q.hurry()
 		q.changed.Wait()
 	}
 	q.added, q.unrecorded = q.added+1, q.unrecorded+countActions(draft)
 	if q.err == nil {
 		q.waiting, q.bytes = append(q.waiting, draft), q.bytes+len(draft.Payload)
+	}
+	if len(q.waiting) == 1 {
+		time.AfterFunc(gatherTime, func() {
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			q.hurry()
+		})
+	}
+}
+
+func (q *queue) hurry() {
+	if q.due < q.added {
+		q.due = q.added
 		q.changed.Broadcast()
 	}
 }
@@ -61,7 +81,7 @@ func (q *queue) drain(record func([]event.Draft) error) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.err == nil && (len(q.waiting) > 0 || !q.closed) {
-		if len(q.waiting) == 0 {
+		if q.due <= q.written {
 			q.changed.Wait()
 			continue
 		}
@@ -83,6 +103,7 @@ func (q *queue) drain(record func([]event.Draft) error) error {
 func (q *queue) flush() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.hurry()
 	for goal := q.added; q.err == nil && q.written < goal; {
 		q.changed.Wait()
 	}
@@ -95,6 +116,7 @@ func (q *queue) flush() error {
 func (q *queue) close() error {
 	q.mu.Lock()
 	q.closed = true
+	q.hurry()
 	q.changed.Broadcast()
 	q.mu.Unlock()
 	return q.flush()
