@@ -44,17 +44,26 @@ func Time(v rawjson.Value) time.Time {
 		}
 		return time.Time{}
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"} {
-		if t, err := time.Parse(layout, TimeText(v)); err == nil {
+	if t := ZonedTime(v); !t.IsZero() {
+		return t
+	}
+	return parseTime(v, "2006-01-02T15:04:05")
+}
+
+// ZonedTime reads RFC 3339, also with the zone as date +%z writes it. It returns the zero time for anything else.
+func ZonedTime(v rawjson.Value) time.Time {
+	return parseTime(v, time.RFC3339, "2006-01-02T15:04:05Z0700")
+}
+
+func parseTime(v rawjson.Value, layouts ...string) time.Time {
+	// RFC 3339 allows lower case and a space before the hour, and Go does not.
+	text := strings.ToUpper(strings.Replace(v.ShortText(), " ", "T", 1))
+	for _, layout := range layouts {
+		if t, err := time.Parse(layout, text); err == nil {
 			return Recordable(t)
 		}
 	}
 	return time.Time{}
-}
-
-// TimeText evens out what RFC 3339 allows and Go does not: lower case, and a space before the hour.
-func TimeText(v rawjson.Value) string {
-	return strings.ToUpper(strings.Replace(v.ShortText(), " ", "T", 1))
 }
 
 // Recordable returns t if an envelope can hold it, and otherwise the zero time.

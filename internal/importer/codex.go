@@ -93,16 +93,16 @@ func (r *codexReader) usage(lineType string, payload rawjson.Value) (usage event
 func readCodexItem(c *converter, line, item rawjson.Value) bool {
 	m := item.Pick("type", "role", "call_id", "id", "name", "arguments", "input", "action", "output")
 	call := chat.Call{ID: rawjson.First(m[2], m[3]).Scalar(), Tool: m[4].Text(), Arguments: rawjson.First(m[5:8]...)}
-	switch itemType := m[0].ShortText(); {
-	case itemType == "message":
+	switch m[0].ShortText() {
+	case "message":
 		role, _ := chat.RoleNamed(m[1].ShortText())
 		c.message(line, chat.Read(item), role)
-	case itemType == "local_shell_call":
+	case "local_shell_call":
 		call.Tool = "local_shell"
 		fallthrough
-	case itemType == "function_call" || itemType == "custom_tool_call":
+	case "function_call", "custom_tool_call":
 		c.call(call, c.emit(event.SourceRecord{}, line.Bytes()))
-	case itemType == "function_call_output" || itemType == "custom_tool_call_output" || itemType == "local_shell_call_output":
+	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
 		c.result(chat.Result{Call: call, Status: codexStatus(m[8]), Raw: line})
 	default:
 		return false

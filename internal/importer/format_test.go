@@ -83,24 +83,24 @@ func TestARecordsUsageIsCountedOnce(t *testing.T) {
 	equal(t, b.story(), "run in.json#1", "source_record", "model_call {gpt 7 2}", "message {assistant}", "message {user}")
 }
 
-func claude(session, role string, second int, message string) string {
-	return fmt.Sprintf(`{"type":%q,"sessionId":%q,"timestamp":"2026-01-01T01:00:%02d+01:00","message":{%s}}`, role, session, second, message)
+func claude(role string, second int, message string) string {
+	return fmt.Sprintf(`{"type":%q,"sessionId":"s","timestamp":"2026-01-01T01:00:%02d+01:00","message":{%s}}`, role, second, message)
 }
 
 func claudeReply(id string, output int, block string) string {
-	return claude("s", "assistant", 2, fmt.Sprintf(`"id":%q,"model":"m","usage":{"input_tokens":10,"output_tokens":%d},"content":[%s]`, id, output, block))
+	return claude("assistant", 2, fmt.Sprintf(`"id":%q,"model":"m","usage":{"input_tokens":10,"output_tokens":%d},"content":[%s]`, id, output, block))
 }
 
 var claudeLines = []string{
 	`{"type":"summary","summary":"before any session"}`,
-	claude("s", "user", 1, `"content":"hi"`),
+	claude("user", 1, `"content":"hi"`),
 	claudeReply("r1", 1, `{"type":"thinking","thinking":"hm"}`),
 	claudeReply("r1", 5, `{"type":"tool_use","id":"a","name":"Bash","input":{}}`),
-	claude("s", "user", 3, `"content":[{"type":"tool_result","tool_use_id":"a","is_error":true}]`),
+	claude("user", 3, `"content":[{"type":"tool_result","tool_use_id":"a","is_error":true}]`),
 	claudeReply("r1", 7, `{"type":"text","text":"late"}`),
 	`{"type":"of-tomorrow","sessionId":"without messages"}`,
 	claudeReply("r1", 7, `{"type":"text","text":"later"}`),
-	claude("s", "assistant", 4, `"id":"r2","model":"<synthetic>","usage":{},"content":"API error"`),
+	claude("assistant", 4, `"id":"r2","model":"<synthetic>","usage":{},"content":"API error"`),
 }
 
 func TestClaudeCodeCountsEachResponseOnce(t *testing.T) {
@@ -114,8 +114,8 @@ func TestClaudeCodeCountsEachResponseOnce(t *testing.T) {
 
 func TestClaudeCodeSessionsAreRunsOfTheirOwn(t *testing.T) {
 	b := newBench(t)
-	b.add(lines(claude("s", "user", 1, `"content":""`), `{"type":"mode","sessionId":"t"}`, `{"type":"user","session_id":"t","agentId":"x","message":{"content":""}}`,
-		`{"broken`, `{"type":"session_meta","payload":{}}`, claude("s", "user", 2, `"content":""`), `{"type":"last"}`))
+	b.add(lines(claude("user", 1, `"content":""`), `{"type":"mode","sessionId":"t"}`, `{"type":"user","session_id":"t","agentId":"x","message":{"content":""}}`,
+		`{"broken`, `{"type":"session_meta","payload":{}}`, claude("user", 2, `"content":""`), `{"type":"last"}`))
 	equal(t, b.story(), "run s", "message {user} at 00:00:01", "message {user} at 00:00:02", "source_record",
 		"run t/x", "source_record", "message {user}", "unparsed", "unparsed")
 	if len(b.warnings) != 2 || !strings.Contains(b.warnings[0], "line 4, column 9") || !strings.Contains(b.warnings[1], "found a line of a Codex rollout") {
@@ -224,7 +224,7 @@ func TestEveryPlainTypeBecomesItsEvent(t *testing.T) {
 		all, want = append(all, plain("r", c[0], c[1])), append(want, c[0]+c[2]+" at 00:00:00")
 	}
 	b := newBench(t)
-	text := lines(append(all, plain("r", "of_tomorrow", ""))...)
+	text := lines(append(all, `{"run":"r","type":"of_tomorrow","time":"2026-01-01T01:00:00+0100"}`)...)
 	b.add(text)
 	equal(t, b.story(), slices.Concat([]string{"run r"}, want, []string{"source_record at 00:00:00"})...)
 	b.holdsEachLineOnce(text)

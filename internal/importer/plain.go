@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/chat"
@@ -47,8 +46,7 @@ func plainRuns(ctx context.Context, f *file, lines iter.Seq[item]) (iter.Seq[tra
 func readPlainLine(c *converter, v rawjson.Value) {
 	m := v.Pick("type", "time")
 	fields := &plainFields{of: v}
-	at, err := time.Parse(time.RFC3339, chat.TimeText(m[1]))
-	if c.time = chat.Recordable(at); err != nil || c.time.IsZero() {
+	if c.time = chat.ZonedTime(m[1]); c.time.IsZero() {
 		fields.expect("time", "RFC 3339 with a zone and from 1970 on, such as 2026-01-31T09:00:00Z")
 	}
 	if !m[0].IsString() {

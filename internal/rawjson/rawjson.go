@@ -131,7 +131,10 @@ func (v Value) Members() iter.Seq2[Value, Value] {
 
 func (v Value) children(yield func(key, value Value) bool) {
 	if v.data != nil {
-		for w := v.walk(); w.next() && yield(w.key(), w.value()); {
+		for w := v.walk(); w.next(); {
+			if !yield(w.key(), w.value()) {
+				return
+			}
 		}
 		return
 	}

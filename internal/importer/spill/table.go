@@ -127,7 +127,10 @@ func (t *Table) Range(from, to int) iter.Seq[Row] {
 		return slices.Values(t.rows[from:to])
 	}
 	return func(yield func(Row) bool) {
-		for c := (cursor{table: t, at: from, end: to}); c.next() && yield(c.row); {
+		for c := (cursor{table: t, at: from, end: to}); c.next(); {
+			if !yield(c.row) {
+				return
+			}
 		}
 	}
 }
