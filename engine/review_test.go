@@ -199,11 +199,12 @@ func TestVotersSpendTheRunsTokens(t *testing.T) {
 }
 
 func TestAnErasureStopsAReview(t *testing.T) {
-	var f *fixture
-	f = newFixture(t, reviewed("voters: [a]"), withVoters(engine.VoterFunc(func(ctx context.Context, _ engine.Motion) (engine.Ballot, error) {
+	f := newFixture(t, reviewed("voters: [a]"), withVoters(engine.VoterFunc(func(ctx context.Context, _ engine.Motion) (engine.Ballot, error) {
 		l, run := engine.RecorderOf(ctx).Run()
 		_, err := l.Erase(ctx, ledger.Erasure{Run: run, Reason: "asked"})
-		wantError(t, engine.RecorderOf(ctx).Admit(ctx, "llm"), engine.ErrErased)
+		if err := engine.RecorderOf(ctx).Admit(ctx, "llm"); !errors.Is(err, engine.ErrErased) {
+			t.Errorf("after the erasure a model is admitted with %v", err)
+		}
 		return engine.Ballot{Yes: true, Confidence: 1}, err
 	})))
 	run := f.start()

@@ -61,7 +61,7 @@ func describeRequest(r engine.Request) string {
 	row("why", r.Reason)
 	if r.Review != nil {
 		for _, vote := range r.Review.Votes {
-			row("vote", fmt.Sprintf("%s: %.300s", timeline.Vote(vote.Vote), vote.Reason))
+			row("vote", strings.TrimSuffix(fmt.Sprintf("%s: %.300s", timeline.Vote(vote.Vote), vote.Reason), ": "))
 		}
 	}
 	row("since", r.Since.Format(time.DateTime)+" UTC")

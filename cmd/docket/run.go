@@ -113,15 +113,20 @@ func earlierRun(l *ledger.Ledger, f runFlags) (*projections.Run, error) {
 		return nil, err
 	}
 	state, err := currentState(l, run)
-	switch {
+	if err != nil {
+		return nil, err
+	}
+	if state.Governance == nil || !state.Governance.Charter.Answers {
+		return nil, fmt.Errorf("run %d is not one of an agent that answers", run)
+	}
+	// Every erasure in a governed run takes its fingerprint key along.
+	switch key, err := l.Event(run, 1); {
 	case err != nil:
 		return nil, err
-	case state.Governance == nil || !state.Governance.Charter.Answers:
-		return nil, fmt.Errorf("run %d is not one of an agent that answers", run)
+	case key.Payload.State == event.Erased:
+		return nil, fmt.Errorf("some of run %d was erased, so it can be neither resumed nor continued", run)
 	case f.continues != "" && !state.Sealed:
 		return nil, hinted{fmt.Errorf("run %d has not ended", run), "--resume goes on with it"}
-	case f.resume != "" && state.Name == "" && !state.Sealed:
-		return nil, fmt.Errorf("run %d: %w", run, engine.ErrErased)
 	case f.resume != "" && state.Sealed && state.Seal.End != event.Completed:
 		return nil, &engine.EndedError{Run: run, RunSealed: *state.Seal}
 	}

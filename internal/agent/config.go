@@ -137,7 +137,7 @@ func (c *Config) check() error {
 		return errors.New("it needs \"policy:\", the path of a policy file")
 	}
 	if _, known := f.Models[f.Planner]; !known {
-		return fmt.Errorf("it needs \"models:\", and \"planner:\" to name one of them; it has %v", names(f.Models))
+		return fmt.Errorf("it needs \"models:\", and \"planner:\" to name one of them; %.80q is not among %v", f.Planner, names(f.Models))
 	}
 	for _, name := range names(f.Models) {
 		if err := f.Models[name].check(); err != nil {

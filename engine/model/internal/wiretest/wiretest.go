@@ -113,8 +113,8 @@ func (x Exchange) WantSent(t *testing.T, want string) {
 	}
 }
 
-// WantFault checks the failure, and that neither it nor the reply holds the key.
-func (x Exchange) WantFault(t *testing.T, fault event.ModelFault, detail string) *model.Error {
+// WantFault checks the failure, and that neither it nor the reply holds the key. It returns the wait that was asked for.
+func (x Exchange) WantFault(t *testing.T, fault event.ModelFault, detail string) time.Duration {
 	t.Helper()
 	failure, ok := errors.AsType[*model.Error](x.Err)
 	if !ok || failure.Fault != fault || !strings.Contains(failure.Detail, detail) {
@@ -123,7 +123,7 @@ func (x Exchange) WantFault(t *testing.T, fault event.ModelFault, detail string)
 	if text, _ := json.Marshal([]any{failure, x.Reply}); strings.Contains(string(text), Key[:10]) {
 		t.Errorf("the key is in %s", text)
 	}
-	return failure
+	return failure.RetryAfter
 }
 
 // Failures tests what is the same for all providers. errorBody is the provider's error, with MESSAGE for its text.
@@ -152,7 +152,7 @@ func Failures(t *testing.T, connect Connect, errorBody string) {
 		"a flood":            {Response{200, strings.Repeat(" ", 17<<20), nil}, event.Unavailable, "too large", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := Ask(t, connect, Key, c.response).WantFault(t, c.fault, c.detail).RetryAfter
+			got := Ask(t, connect, Key, c.response).WantFault(t, c.fault, c.detail)
 			if got != c.wait && got.Truncate(time.Hour) != time.Hour || got < c.wait {
 				t.Errorf("the wait is %v, want %v", got, c.wait)
 			}
