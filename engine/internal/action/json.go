@@ -29,88 +29,145 @@ func parseJSON(text []byte, depth int) (any, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("the JSON is not UTF-8")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	value, err := parseValue(decoder, depth)
-	if errors.Is(err, io.EOF) {
-		return nil, errors.New("the JSON is cut short")
+	if !json.Valid(text) {
+		return nil, syntaxFault(text)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("there is more after the JSON value")
-	}
-	return value, nil
+	return (&builder{text: string(text)}).value(depth)
 }
 
-func parseValue(decoder *json.Decoder, depth int) (any, error) {
-	token, err := decoder.Token()
-	if err != nil {
-		return nil, err
+var errTooDeep = errors.New("past the JSON nesting limit of 1,000")
+
+func syntaxFault(text []byte) error {
+	switch err := json.NewDecoder(bytes.NewReader(text)).Decode(&json.RawMessage{}); {
+	case err == nil:
+		return errors.New("there is more after the JSON value")
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the JSON is cut short")
+	case strings.Contains(err.Error(), "exceeded max depth"): // the library has no value for it
+		return errTooDeep
+	default:
+		return err
 	}
-	switch token := token.(type) {
-	case json.Number:
-		return token, checkNumber(string(token))
-	case json.Delim:
-		if depth == maxDepth {
-			return nil, errors.New("past the JSON nesting limit of 1,000")
-		}
-		if token == '{' {
-			return parseObject(decoder, depth+1)
-		}
-		return parseArray(decoder, depth+1)
+}
+
+// builder makes the values of a text that is known to be JSON. The library's tokens would cost ten times as much.
+type builder struct{ text string }
+
+// peek passes over all that only separates values, and returns the next byte.
+func (b *builder) peek() byte {
+	for strings.IndexByte(" \t\r\n,:", b.text[0]) >= 0 {
+		b.text = b.text[1:]
 	}
-	return token, nil
+	return b.text[0]
+}
+
+func (b *builder) take(size int) (taken string) {
+	taken, b.text = b.text[:size], b.text[size:]
+	return taken
+}
+
+// closes takes the end of an array or object, if that comes next.
+func (b *builder) closes(end byte) bool { return b.peek() == end && b.take(1) != "" }
+
+func (b *builder) value(depth int) (any, error) {
+	switch first := b.peek(); {
+	case first == '"':
+		return b.string()
+	case first != '{' && first != '[':
+		return b.scalar()
+	case depth == maxDepth:
+		return nil, errTooDeep
+	case b.take(1) == "{":
+		return b.object(depth + 1)
+	}
+	return b.array(depth + 1)
+}
+
+func (b *builder) string() (text string, err error) {
+	end, escaped := 1, false
+	for ; b.text[end] != '"'; end++ {
+		if b.text[end] == '\\' {
+			end, escaped = end+1, true
+		}
+	}
+	literal := b.take(end + 1)
+	if !escaped {
+		return literal[1:end], nil
+	}
+	var unescaped string
+	err = json.Unmarshal([]byte(literal), &unescaped)
+	return unescaped, err
+}
+
+func (b *builder) scalar() (any, error) {
+	size := strings.IndexAny(b.text, " \t\r\n,]}")
+	if size < 0 {
+		size = len(b.text)
+	}
+	switch literal := b.take(size); literal {
+	case "null":
+		return nil, nil
+	case "true", "false":
+		return literal == "true", nil
+	default:
+		return json.Number(literal), checkNumber(literal)
+	}
 }
 
 func checkNumber(literal string) error {
-	_, power, scaled := strings.Cut(strings.ToLower(literal), "e")
-	exponent, _ := strconv.Atoi(power)
-	if _, err := strconv.ParseFloat(literal, 64); err != nil || len(literal) > maxNumberLength || scaled && max(exponent, -(exponent+1)) > maxNumberLength {
+	var exponent int
+	if _, power, scaled := strings.Cut(strings.ToLower(literal), "e"); scaled {
+		exponent, _ = strconv.Atoi(power)
+	}
+	if _, err := strconv.ParseFloat(literal, 64); err != nil || len(literal) > maxNumberLength || max(exponent, -(exponent+1)) > maxNumberLength {
 		return fmt.Errorf("the number %.40s is out of range", literal)
 	}
 	return nil
 }
 
-func parseArray(decoder *json.Decoder, depth int) (any, error) {
+func (b *builder) array(depth int) (any, error) {
 	array := []any{}
-	for decoder.More() {
-		element, err := parseValue(decoder, depth)
+	for !b.closes(']') {
+		element, err := b.value(depth)
 		if err != nil {
 			return nil, err
 		}
 		array = append(array, element)
 	}
-	_, err := decoder.Token()
-	return array, err
+	return array, nil
 }
 
-func parseObject(decoder *json.Decoder, depth int) (any, error) {
+func (b *builder) object(depth int) (any, error) {
 	object, seen := map[string]any{}, map[string]bool{}
-	for decoder.More() {
-		token, err := decoder.Token()
+	for !b.closes('}') {
+		key, err := b.string()
 		if err != nil {
 			return nil, err
 		}
-		key, _ := token.(string)
-		if seen[Fold(key)] {
+		folded := Fold(key)
+		if seen[folded] {
 			return nil, fmt.Errorf("the key %.80q comes twice", key)
 		}
-		seen[Fold(key)] = true
-		if object[key], err = parseValue(decoder, depth); err != nil {
+		seen[folded] = true
+		if object[key], err = b.value(depth); err != nil {
 			return nil, err
 		}
-	}
-	if _, err := decoder.Token(); err != nil {
-		return nil, err
 	}
 	return object, nil
 }
 
 // Fold makes keys equal that Go's own decoder would match to one field.
 func Fold(key string) string {
-	return strings.Map(func(r rune) rune { return unicode.ToUpper(unicode.ToLower(r)) }, key)
+	// ASCII ends in lower case, which spares most keys a copy.
+	return strings.Map(func(r rune) rune {
+		if r >= utf8.RuneSelf {
+			r = unicode.ToUpper(unicode.ToLower(r))
+		}
+		if 'A' <= r && r <= 'Z' {
+			r += 'a' - 'A'
+		}
+		return r
+	}, key)
 }
 
 // Native returns parsed JSON with each number as a float64, or as an int64 or uint64
