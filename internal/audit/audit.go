@@ -58,7 +58,7 @@ func KeepAll(uint64) bool { return true }
 // New audits what [verify.Evidence] returned.
 func New(result *verify.Result, verdict error, limits findings.Thresholds) (*Audit, error) {
 	a := &Audit{Report: report.New(result, verdict), Limits: limits}
-	if verdict != nil {
+	if a.Report.Verdict != verify.Verified {
 		return a, nil
 	}
 	for _, proved := range result.Runs {
