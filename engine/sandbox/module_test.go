@@ -27,6 +27,45 @@ func TestRecursionWithoutALoopIsStoppedInTime(t *testing.T) {
 	}
 }
 
+func TestWorkWithoutALoopOrAFurtherCallIsStoppedInTime(t *testing.T) {
+	// Each ends by asking for too much memory, so one that is not stopped has another outcome.
+	fill, deeper := i32(0, 1, 32<<20)+"\xfc\x0b\x00", "\x20\x00\x04\x40\x20\x00"+i32(1)+"\x6b\x10\x01\x0b"
+	for _, wasm := range []testkit.Wasm{
+		{Start: strings.Repeat(fill, 2000)},
+		{Start: strings.Repeat(i32(0, 1, 32<<20)+"\xfc\x0a\x00\x00", 2000)},
+		{Start: i32(2000) + "\x10\x01", Helper: deeper + fill},
+		{Start: i32(10_000) + "\x10\x01", Helper: deeper + strings.Repeat(i32(0)+"\x40\x00\x1a", 5000)},
+	} {
+		wasm.Pages, wasm.Start = 600, wasm.Start+i32(1024)+"\x40\x00\x1a"
+		_ = fixtureOf(t, wasm.Bytes(), Manifest{Time: 20 * time.Millisecond}).fails(ErrOutOfTime, "dispatch ran:out_of_time failed")
+	}
+}
+
+func TestChecksGoBetweenInstructionsAndNeverIntoOperands(t *testing.T) {
+	calls := strings.Repeat("\x10", 16)
+	// Every operand looks like a call.
+	for _, brief := range []string{
+		"\x02\x10", "\x0d\x10", "\x0e\x02\x10\x10\x10", "\x24\x10", "\x28\x10\x90\x10", "\x3e\x10\x10", "\x42" + strings.Repeat("\x90", 9) + "\x10",
+		"\x43" + calls[:4], "\x44" + calls[:8], "\xc4", "\xfc\x07", "\xfc\x09\x10", "\xfc\x0d\x10", "\xfd\x0b\x10\x10", "\xfd\x0c" + calls, "\xfd\x0d" + calls,
+		"\xfd\x10", "\xfd\x15\x10", "\xfd\x22\x10", "\xfd\x23", "\xfd\x54\x10\x10\x10", "\xfd\x5b\x10\x10\x10", "\xfd\x5d\x10\x10", "\xfd\x5e", "\xfd\xff\x01",
+	} {
+		for code, want := range map[string]string{
+			brief:                      brief,
+			brief + "\x11\x10\x00":     deadlineCheck + brief + "\x11\x10\x00" + deadlineCheck,
+			"\xfc\x08\x10\x00" + brief: "\xfc\x08\x10\x00" + deadlineCheck + brief,
+		} {
+			if got, err := addChecks([]byte(code)); string(got) != want || err != nil {
+				t.Errorf("%x becomes %x and %v, want %x", code, got, err, want)
+			}
+		}
+	}
+	for _, code := range []string{"\x12\x00", "\xfd\x80\x10\x00", "\xfc\x12", "\xfe\x00", "\x02\x63\x10", "\x41\x80", "\xfd", "\x0e\xff\xff\xff\xff\x0f"} {
+		if got, err := addChecks([]byte(code)); err == nil {
+			t.Errorf("%x becomes %x", code, got)
+		}
+	}
+}
+
 func TestAModuleThatMisusesTheHostHarmsOnlyItself(t *testing.T) {
 	calling := func(name, before string, params ...int32) testkit.Wasm {
 		return testkit.Wasm{Imports: []testkit.WasmImport{{Name: name, Params: len(params)}}, Start: before + i32(params...) + "\x10\x00\x1a"}

@@ -12,16 +12,16 @@ const (
 	wasmHeader   = "\x00asm\x01\x00\x00\x00"
 	tableSection = 4
 	codeSection  = 10
-	emptyLoop    = "\x03\x40\x0b"
-	callOpcodes  = "\x10\x11"
 	maxLocals    = 50_000 // of one function, as in browsers
 )
 
-var errCutShort = errors.New("it is cut short or damaged")
+var (
+	errCutShort       = errors.New("it is cut short or damaged")
+	errReferenceTypes = errors.New("it uses the feature reference-types, which is off")
+)
 
-// harden closes the two ways around a manifest's limits that wazero leaves open. It looks at the
-// deadline only where a loop begins, so recursion without a loop could never be stopped: each
-// function that may call another gets an empty loop at its start. And a table is memory too.
+// harden closes the two ways around a manifest's limits that wazero leaves open. Code without
+// a loop could never be stopped, which [addChecks] mends. And a table is memory too.
 func harden(wasm []byte) ([]byte, error) {
 	rest, ok := bytes.CutPrefix(wasm, []byte(wasmHeader))
 	if !ok {
@@ -76,14 +76,17 @@ func addLoops(section []byte) ([]byte, error) {
 				return nil, fmt.Errorf("a function has more than %d locals", maxLocals)
 			}
 			if valueType := code.take(1); code.err == nil && valueType[0] < 0x7b {
-				return nil, errors.New("it uses reference types")
+				return nil, errReferenceTypes
 			}
 		}
-		// An operand may look like a call too, which only costs a needless loop.
-		if r.err = code.err; bytes.ContainsAny(code.rest, callOpcodes) {
-			body = slices.Concat(body[:len(body)-len(code.rest)], []byte(emptyLoop), code.rest)
+		if code.err != nil {
+			return nil, code.err
 		}
-		rewritten = appendSized(rewritten, body)
+		checked, err := addChecks(code.rest)
+		if err != nil {
+			return nil, err
+		}
+		rewritten = appendSized(rewritten, slices.Concat(body[:len(body)-len(code.rest)], checked))
 	}
 	return append(rewritten, r.rest...), r.err
 }
