@@ -196,7 +196,33 @@ func (f *folders) Rename(from, to string) wasi.Errno {
 		return wasi.ENOTSUP
 	}
 	source.asked += " to " + path.Join("/", to)
+	if err := f.refuseLinks(source); err != nil {
+		return f.errno(source, err)
+	}
 	return f.change(source, source.root.Rename(source.name, destination.name))
+}
+
+// refuseLinks denies the move of a link, or of a folder that holds one. A moved link is as good as a
+// new one: it leads elsewhere, and could take the place of a folder that a manifest grants.
+func (f *folders) refuseLinks(p place) error {
+	refuse := func(mode fs.FileMode) {
+		if f.x.checkTime(); mode&fs.ModeSymlink != 0 {
+			f.x.deny(deny(event.DeniedFile, p.asked, "a module cannot move a symbolic link, or a folder that holds one"))
+		}
+	}
+	info, err := p.root.Lstat(p.name)
+	if err != nil {
+		return err
+	}
+	if refuse(info.Mode()); !info.IsDir() {
+		return nil
+	}
+	return fs.WalkDir(p.root.FS(), p.name, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			refuse(entry.Type())
+		}
+		return err
+	})
 }
 
 func (f *folders) Utimens(name string, accessed, modified int64) wasi.Errno {

@@ -92,6 +92,28 @@ func TestALinkIsFollowedOnlyWithinItsFolder(t *testing.T) {
 	}
 }
 
+func TestAMovedLinkCannotTakeThePlaceOfAGrantedFolder(t *testing.T) {
+	_, dir := withFolders(t)
+	out := filepath.Join(dir, "out")
+	for _, name := range []string{"docs", "deep/er", "plain/sub"} {
+		testkit.Check(t, os.MkdirAll(filepath.Join(out, name), 0o700))
+	}
+	// Where it is, the link stays within out. As docs it leads to the secret.
+	if err := os.Symlink("..", filepath.Join(out, "deep", "er", "link")); err != nil {
+		t.Skip(err)
+	}
+	f := newFixture(t, Manifest{Folders: map[string]Folder{"out": {Path: out, Writable: true}, "docs": {Path: filepath.Join(out, "docs")}}})
+	_, _ = f.call(step{"remove", "/out/docs"}, step{"rename", "/out/deep/er/link", "/out/docs"})
+	if got, err := f.call(step{"read", "/docs/secret"}); err == nil {
+		t.Fatalf("the module has read %q", got)
+	}
+	testkit.Check(t, os.Mkdir(filepath.Join(out, "docs"), 0o700))
+	for _, from := range []string{"/out/deep/er/link", "/out/deep/er", "/out/deep"} {
+		f.denies(event.DeniedFile, "rename "+from+" to /out/moved", step{"rename", from, "/out/moved"})
+	}
+	f.succeeds([]step{{"rename", "/out/plain", "/out/moved"}, {"list", "/out/moved"}}, "", "[d sub/]")
+}
+
 func TestAWriteThatIsStoppedAfterItChangedAFolderIsInDoubt(t *testing.T) {
 	f, _ := withFolders(t)
 	_ = f.fails(ErrOutOfMemory, "dispatch ran:out_of_memory failed", step{"read", "/out/old"}, step{"hoard"})
