@@ -61,6 +61,9 @@ func (c call) http() {
 		}
 		return response, response.Body
 	})
+	if p, again := c.source.(*player); again {
+		p.checkRequest(c.execution, request)
+	}
 }
 
 func (c call) env() {
@@ -72,6 +75,9 @@ func (c call) env() {
 		}
 		return value, nil
 	})
+	if p, again := c.source.(*player); again {
+		p.checkVariable(c.execution, name)
+	}
 }
 
 func (c call) ask(question string, live func() (head any, body []byte)) {

@@ -108,12 +108,9 @@ func (g guardedTransport) admit(request *http.Request) (target, []netip.Addr, er
 		}
 		return target{}, nil, deny(event.DeniedNetwork, request.Method+" "+request.URL.Redacted(), reason)
 	}
-	t, err := targetOf(request.Method, request.URL)
+	t, err := g.grants.match(request.Method, request.URL)
 	if err != nil {
 		return refuse(err.Error())
-	}
-	if !slices.ContainsFunc(g.grants.patterns, func(p pattern) bool { return p.matches(t) }) {
-		return refuse("no pattern of the manifest matches it")
 	}
 	// A pattern matches an address only by naming it.
 	if address, err := netip.ParseAddr(t.host); err == nil {

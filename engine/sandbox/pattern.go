@@ -56,7 +56,7 @@ func targetOf(method string, u *url.URL) (target, error) {
 
 // climbs reports whether some server would take a decoded path upwards, even one that decodes it again.
 func climbs(path string) bool {
-	again := strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/", `\`, "/", ";", "/").Replace(strings.ToLower(path))
+	again := strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/", "%3b", "/", `\`, "/", ";", "/").Replace(strings.ToLower(path))
 	return slices.Contains(strings.Split(again, "/"), "..")
 }
 
@@ -113,6 +113,15 @@ func (p pattern) matches(t target) bool {
 		hostMatches = strings.HasSuffix(t.host, "."+p.host)
 	}
 	return hostMatches && t.method == p.method && t.scheme == p.scheme && t.port == p.port && glob(p.path, t.path) && glob(p.query, t.query)
+}
+
+// match returns a request's target, or why the manifest denies it.
+func (g *grants) match(method string, u *url.URL) (target, error) {
+	t, err := targetOf(method, u)
+	if err == nil && !slices.ContainsFunc(g.patterns, func(p pattern) bool { return p.matches(t) }) {
+		err = errors.New("no pattern of the manifest matches it")
+	}
+	return t, err
 }
 
 // glob reports whether text matches a pattern in which a star stands for any text.

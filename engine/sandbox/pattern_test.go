@@ -21,7 +21,8 @@ func TestAPatternMatchesThePartsOfTheParsedURL(t *testing.T) {
 		"GET https://example.com/public/*": {
 			"https://example.com/public/a/b": true, "https://example.com/public": false, "https://example.com/publicity": false,
 			"https://example.com/public/../admin": false, "https://example.com/public/%2e%2E/admin": false, "https://example.com/public/..%2fadmin": false,
-			"https://example.com/public/%252e%252e/admin": false, "https://example.com/public/..;/admin": false, `https://example.com/public/..\admin`: false,
+			"https://example.com/public/%252e%252e/admin": false, "https://example.com/public/..;/admin": false,
+			"https://example.com/public/..%253b/admin": false, `https://example.com/public/..\admin`: false,
 			"https://example.com/public%2Fa": false, "https://example.com?/public/a": false,
 		},
 		"GET https://example.com/users/*/name": {

@@ -1,8 +1,11 @@
 package sandbox
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/url"
 
+	"github.com/docket-ledger/docket/engine/sandbox/guest"
 	"github.com/docket-ledger/docket/event"
 )
 
@@ -10,6 +13,7 @@ import (
 type player struct {
 	recording
 	outcome event.SandboxOutcome
+	reached bool
 
 	played     int
 	stopped    bool
@@ -36,6 +40,31 @@ func (p *player) answer(x *execution, ask string, _ func() answer) answer {
 		x.stop(p.outcome, "")
 	}
 	return recorded.answer
+}
+
+// checkRequest holds the answer that was just played against the manifest, under which the host would have given it.
+func (p *player) checkRequest(x *execution, request guest.Request) {
+	var response guest.Response
+	_ = json.Unmarshal(p.Exchanges[p.played-1].Reply, &response) // a reply that is none has no status
+	requested, err := url.Parse(request.URL)
+	if err == nil {
+		_, err = x.grants.match(request.Method, requested)
+	}
+	switch {
+	case err != nil:
+		p.differ(x, "its question %d has an answer, and the manifest denies %.200q", p.played, request.Method+" "+request.URL)
+	case response.Status != 0 && !p.reached:
+		p.differ(x, "a server answered its question %d, and the record says that it reached nothing", p.played)
+	}
+}
+
+// checkVariable is checkRequest for a variable, whose value the manifest determines.
+func (p *player) checkVariable(x *execution, name string) {
+	var given string
+	value, granted := x.grants.environment(x.idempotencyKey)[name]
+	if !granted || json.Unmarshal(p.Exchanges[p.played-1].Reply, &given) != nil || given != value {
+		p.differ(x, "the answer to its question %d is not what the manifest has for %.200q", p.played, name)
+	}
 }
 
 func (p *player) differ(x *execution, format string, args ...any) {

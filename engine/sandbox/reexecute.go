@@ -132,7 +132,7 @@ func (w *walk) step(e event.Event) (due []*attempt, err error) {
 func (s *Sandbox) reexecute(ctx context.Context, a *attempt) Reexecution {
 	body, _ := a.execution.Body.(event.SandboxRun)
 	checked := Reexecution{Run: a.execution.Run, Seq: a.execution.Seq, Call: body.Call, Tool: a.terms.Name, Outcome: body.Outcome, Verdict: NotExecuted}
-	p := &player{outcome: body.Outcome}
+	p := &player{outcome: body.Outcome, reached: body.Reached}
 	x, err := s.prepare(ctx, a, p)
 	if checked.Module = p.Module; err != nil {
 		checked.Reason = err.Error()

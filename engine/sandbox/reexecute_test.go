@@ -13,7 +13,7 @@ import (
 
 func TestReexecutionReportsARecordThatDoesNotFollowFromItsModule(t *testing.T) {
 	f := newFixture(t, Manifest{Network: web.Network, Random: true, Env: map[string]string{"LANG": "de"}}).serve()
-	f.succeeds([]step{{"echo", "hello"}, {"GET", "https://www.example.com/a"}, {"random"}, {"environ"}})
+	f.succeeds([]step{{"echo", "hello"}, {"GET", "https://www.example.com/a"}, {"random"}, {"environ"}, {"env", "LANG"}})
 	other := must(f.box.Load(ctx, testkit.Echo.Bytes()))
 	type change func([]event.Event)
 	replacing := func(find func([]event.Event) *event.Event, old, with string) change {
@@ -41,7 +41,7 @@ func TestReexecutionReportsARecordThatDoesNotFollowFromItsModule(t *testing.T) {
 	}
 	outcome := func(claimed event.SandboxOutcome) change {
 		return func(events []event.Event) {
-			lastOf[event.SandboxRun](events).Body = event.SandboxRun{Call: 2, Outcome: claimed}
+			lastOf[event.SandboxRun](events).Body = event.SandboxRun{Call: 2, Outcome: claimed, Reached: true}
 		}
 	}
 	for _, c := range []struct {
@@ -59,7 +59,19 @@ func TestReexecutionReportsARecordThatDoesNotFollowFromItsModule(t *testing.T) {
 		{answers("http", func(e *exchange) { e.Stopped = true }), Differs, "has no answer"},
 		{recorded(func(r *recording) { r.Exchanges = r.Exchanges[:3] }), Differs, "after the last recorded question"},
 		{recorded(func(r *recording) { r.Exchanges = append(r.Exchanges, exchange{}) }), Differs, "it ends after"},
-		{recorded(func(r *recording) { r.Manifest.Env["LANG"] = "fr" }), Differs, "its output has the SHA-256"},
+		{recorded(func(r *recording) { r.Manifest.Env["LANG"] = "fr" }), Differs, `not what the manifest has for "LANG"`},
+		{recorded(func(r *recording) {
+			r.Manifest.Env["LANG"] = "fr"
+			for i := range r.Exchanges {
+				if strings.HasPrefix(r.Exchanges[i].Ask, "env") {
+					r.Exchanges[i].Reply = []byte(`"fr"`)
+				}
+			}
+		}), Differs, "its output has the SHA-256"},
+		{recorded(func(r *recording) { r.Manifest.Network = nil }), Differs, "the manifest denies"},
+		{func(events []event.Event) {
+			lastOf[event.SandboxRun](events).Body = event.SandboxRun{Call: 2, Outcome: event.SandboxOK}
+		}, Differs, "it reached nothing"},
 		{recorded(func(r *recording) { r.Manifest.Clock = true }), Differs, "should not have run: clock"},
 		{recorded(func(r *recording) { r.Stderr = "oh" }), Differs, "standard error"},
 		{recorded(func(r *recording) { r.Module = other }), Differs, "its question 1"},
