@@ -19,7 +19,7 @@ var rooms = map[string][]string{
 	"signer":          {"verify"},
 	"ledger":          {"event", "merkle", "signer", "verify"},
 	"engine/gate":     {"event", "merkle", "projections", "verify", "signer", "engine/internal"},
-	"engine/internal": {"event"},
+	"engine/internal": {"event", "projections"},
 	"engine":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/internal"},
 	"engine/model":    {"event", "ledger", "engine", "engine/internal"},
 	"engine/review":   {"event", "engine", "engine/model", "engine/internal"},

@@ -96,13 +96,16 @@ func (r *Run) Call(ctx context.Context, tool string, arguments any, options ...C
 	return observation, err
 }
 
-// Continue goes on with the oldest unfinished call, exactly as it was proposed. It returns nil and nil if there is none.
+// Continue goes on with the oldest unfinished call, exactly as it was proposed. It
+// returns nil and nil if there is none and the run is not paused.
 func (r *Run) Continue(ctx context.Context) (observation *Observation, err error) {
 	err = r.act(ctx, func() (err error) {
 		if open := openCalls(r.state()); len(open) > 0 {
 			observation, err = r.advance(ctx, open[0].ID, nil)
 		} else if settled := r.journal.calls.reconciled; settled != 0 {
 			observation, err = r.outcome(settled, nil)
+		} else {
+			err = checkUnpaused(r.state())
 		}
 		return err
 	})
@@ -121,6 +124,9 @@ func (r *Run) call(ctx context.Context, p *proposal) (*Observation, error) {
 	}
 	if earlier != 0 {
 		return r.advance(ctx, earlier, nil)
+	}
+	if err := checkUnpaused(r.state()); err != nil {
+		return nil, err
 	}
 	terms, _ := r.charter.Tool(p.action.Tool)
 	if open := openCalls(r.state()); len(open) > 0 && terms.Risk == event.Write {

@@ -64,6 +64,9 @@ func isDeliberated(call projections.Call) bool {
 
 // deliberate takes a step towards the end of a review, and returns the call to go on with.
 func (r *Run) deliberate(ctx context.Context, call projections.Call) (uint64, *attempt, error) {
+	if err := checkUnpaused(r.state()); err != nil {
+		return 0, nil, err
+	}
 	if call.Stage != projections.InReview {
 		return r.replace(ctx, call)
 	}
@@ -104,6 +107,9 @@ func (r *Run) prepare(tx *transaction, id uint64) (*attempt, error) {
 	call, now := tx.state.Calls[id], tx.now()
 	if tx.state.Sealed || call.Stage != projections.Ready && call.Stage != projections.Doubtful {
 		return &attempt{}, nil
+	}
+	if err := checkUnpaused(tx.state); err != nil {
+		return &attempt{held: r.withDoubt(id, err)}, nil
 	}
 	if now.Sub(tx.composer.Now()) > event.ClockSkew {
 		return &attempt{held: withCause(unfinished(call), ErrClockBehind)}, nil

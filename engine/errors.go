@@ -9,7 +9,8 @@ import (
 
 // How a call can end without a result. Match them with errors.Is.
 var (
-	// ErrAwaitingApproval says that a call waits for people. Repeat it, or call [Run.Continue], once they have answered.
+	// ErrAwaitingApproval says that a call, or a run that a finding has paused, waits for people.
+	// Repeat it, or call [Run.Continue], once they have answered.
 	ErrAwaitingApproval = errors.New("awaiting approval")
 	// ErrInDoubt says that a write may or may not have had its effect, and waits for its receipt or a person's reconciliation.
 	ErrInDoubt = errors.New("in doubt")

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/docket-ledger/docket/engine/internal/watch"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
@@ -21,6 +22,8 @@ type journal struct {
 	// state is replaced and never changed, so anyone may keep what it loads.
 	state atomic.Pointer[projections.Run]
 	calls callIndex
+	// watch is nil if no finding binds the run.
+	watch *watch.Watch
 }
 
 func openJournal(l *ledger.Ledger, run uint64) (*journal, error) {
@@ -39,7 +42,7 @@ func openJournal(l *ledger.Ledger, run uint64) (*journal, error) {
 func (j *journal) catchUp() error {
 	state := j.state.Load().Clone()
 	defer j.state.Store(state)
-	return j.calls.replay(state, j.ledger.Events(j.id, ledger.Read{From: state.Events}))
+	return j.calls.replay(state, j.watched(j.ledger.Events(j.id, ledger.Read{From: state.Events})))
 }
 
 // fingerprintKey fails if anything of the run was erased, because every erasure takes the key along.
@@ -92,6 +95,9 @@ func (j *journal) transact(ctx context.Context, compose func(*transaction) error
 	}
 	for _, e := range tx.events {
 		j.calls.note(e)
+		if j.watch != nil {
+			j.watch.Observe(e.Event)
+		}
 	}
 	j.state.Store(tx.state)
 	return nil

@@ -43,7 +43,8 @@ func actionOf(e event.Event) (action.Action, error) {
 
 // outcome returns how a finished call ended, from the log. failure is the tool's own last error, if it is at hand.
 func (r *Run) outcome(call uint64, failure error) (*Observation, error) {
-	if state := r.state(); state.Sealed {
+	// A stop follows the result that caused it, which may be that of a write that had its effect.
+	if state := r.state(); state.Sealed && (state.Seal.End != event.Stopped || r.journal.calls.finished[call] == 0) {
 		return nil, withCause(ended(state), failure)
 	}
 	if r.journal.calls.reconciled == call {

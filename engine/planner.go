@@ -123,6 +123,9 @@ func (r *Run) completeOnLatest(ctx context.Context) error {
 }
 
 func (r *Run) step(ctx context.Context, planner Planner, history []Turn, goal Goal) (done bool, err error) {
+	if err := checkUnpaused(r.state()); err != nil {
+		return true, err
+	}
 	step, err := r.plan(ctx, planner, history)
 	switch {
 	case err != nil:

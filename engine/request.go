@@ -14,9 +14,11 @@ import (
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
+	"github.com/docket-ledger/docket/projections/findings"
 )
 
 // Request is a call that waits for a person: for approval, or to be reconciled because it is in doubt.
+// At the stage [projections.Paused] it is the run that waits: Call is the number of its intervention, and there is no Tool.
 type Request struct {
 	Run   uint64            `json:"run"`
 	Name  string            `json:"name"`
@@ -33,6 +35,9 @@ type Request struct {
 	Since  time.Time `json:"since"`
 	// Review is set if the call went through one. Its reasons are the voters' own text, and untrusted too.
 	Review *Review `json:"review,omitempty"`
+	// Intervention is set for a pause. Findings are the first 100 that an approval lifts; their messages are untrusted too.
+	Intervention *event.Intervention `json:"intervention,omitempty"`
+	Findings     []findings.Finding  `json:"findings,omitempty"`
 	// IdempotencyKey is what the tool was or will be given, to look the effect up by.
 	IdempotencyKey string `json:"idempotency_key"`
 
@@ -50,8 +55,8 @@ type Request struct {
 }
 
 // Sign returns a person's ruling on the request, for [Submit]. It needs no ledger, and
-// no trust in whoever sent the request: it refuses one whose Run, Tool or Arguments are
-// not what the signature would cover. The other fields are the sender's word.
+// no trust in whoever sent the request: it refuses one whose Run, Tool, Arguments or Intervention
+// are not what the signature would cover. The other fields are the sender's word.
 func (r Request) Sign(act event.Act, person ssh.Signer, expires time.Time) (event.Ruling, error) {
 	ruling, question := event.Ruling{Act: act, Call: r.Call, Expires: expires.UnixMicro()}, r.Question
 	if act == event.Cancel {
@@ -64,6 +69,9 @@ func (r Request) Sign(act event.Act, person ssh.Signer, expires time.Time) (even
 }
 
 func (r Request) showsItsProposal() bool {
+	if r.Intervention != nil || r.Stage == projections.Paused {
+		return r.Intervention != nil && r.showsItsIntervention()
+	}
 	e, err := event.Decode(r.Envelope)
 	call, proposes := e.Body.(event.ToolCall)
 	if err != nil || !proposes || e.Hash != r.Question.Proposal || e.Seq != r.Call || call.Tool != r.Tool {
@@ -113,7 +121,7 @@ func pendingOf(l *ledger.Ledger, run uint64) ([]Request, error) {
 	return Requests(l, run)
 }
 
-// Requests returns the calls of one run that a person can rule on. Beside those
+// Requests returns the pause and the calls of one run that a person can rule on. Beside those
 // that are pending, these are the approved ones that have not run, which can still be rejected.
 func Requests(l *ledger.Ledger, run uint64) ([]Request, error) {
 	j, err := openJournal(l, run)
@@ -125,6 +133,13 @@ func Requests(l *ledger.Ledger, run uint64) ([]Request, error) {
 		return nil, ended(state)
 	}
 	var requests []Request
+	if state.IsPaused() {
+		request, err := j.pauseRequest()
+		if err != nil {
+			return nil, err
+		}
+		requests = append(requests, request)
+	}
 	for _, call := range openCalls(state) {
 		if call.Stage == projections.Doubtful || call.Needed > 0 && call.Stage != projections.Dispatched && !isDeliberated(call) {
 			request, err := j.request(call)

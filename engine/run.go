@@ -7,6 +7,7 @@ import (
 
 	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/engine/internal/action"
+	"github.com/docket-ledger/docket/engine/internal/watch"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
@@ -49,6 +50,13 @@ func (r *Run) act(ctx context.Context, f func() error) error {
 }
 
 func (r *Run) transact(ctx context.Context, compose func(*transaction) error) error {
+	if r.journal.watch != nil {
+		return r.transactWatched(ctx, compose)
+	}
+	return r.transactAsDriver(ctx, compose)
+}
+
+func (r *Run) transactAsDriver(ctx context.Context, compose func(*transaction) error) error {
 	return r.journal.transact(ctx, func(tx *transaction) error {
 		if tx.state.Governance.Driver != r.driver {
 			return fmt.Errorf("run %d: %w", r.ID(), ErrSuperseded)
@@ -85,15 +93,35 @@ func endedOr(state *projections.Run, err error) error {
 	return err
 }
 
-// Record adds an [event.Message] or an [event.Custom] to the run. The rules pay it no heed.
+// Record adds an [event.Message], an [event.Custom] or an activity, such as [event.Activity.Draft] makes.
+// Under a policy that intervenes, an activity can pause the run, or stop it: the error is then an [EndedError].
 func (r *Run) Record(ctx context.Context, body event.Body, payload []byte) error {
-	switch body.(type) {
-	case event.Message, event.Custom:
-		return r.act(ctx, func() error {
-			return r.transact(ctx, func(tx *transaction) error { return tx.add(body, payload) })
-		})
+	if err := checkRecordable(body, payload); err != nil {
+		return err
 	}
-	return fmt.Errorf("only messages and custom events can be recorded, not a %T", body)
+	return r.act(ctx, func() error {
+		err := r.transact(ctx, func(tx *transaction) error { return tx.add(body, payload) })
+		return endedOr(r.state(), err)
+	})
+}
+
+func checkRecordable(body event.Body, payload []byte) error {
+	switch body := body.(type) {
+	case event.Message, event.Custom:
+		return nil
+	case event.SandboxDenied:
+		if body.Call != 0 {
+			return errors.New("only a call's own tool can record a denial of that call")
+		}
+	}
+	if !event.IsActivity(body) {
+		return fmt.Errorf("only messages, activities and custom events can be recorded, not a %T", body)
+	}
+	var e event.Event
+	if e.Body, e.Payload.Bytes = body, payload; payload != nil {
+		e.Payload.State = event.Present
+	}
+	return watch.CheckReadable(e)
 }
 
 // Wait returns once the run no longer waits for a person, or with an [EndedError]. It does not hinder other methods.
@@ -137,6 +165,9 @@ func (r *Run) complete(ctx context.Context, reason event.Cause, evidence uint64)
 	return r.transact(ctx, func(tx *transaction) error {
 		if open := openCalls(tx.state); len(open) > 0 {
 			return unfinished(open[0])
+		}
+		if err := checkUnpaused(tx.state); err != nil {
+			return err
 		}
 		err := tx.add(event.RunSealed{End: event.Completed, Reason: reason, Evidence: evidence}, nil)
 		if refusal, ok := errors.AsType[*projections.Violation](err); ok && refusal.Cause == event.NoEvidence {

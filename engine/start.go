@@ -118,6 +118,9 @@ func (e *Engine) Start(ctx context.Context, name string, options ...StartOption)
 func (s *start) complete(name string) error {
 	e := s.engine
 	s.charter.OwnGate, s.charter.GateKey, s.charter.Agent = e.config.Gate != nil, e.gateKey, s.terms.CommitAgent()
+	if s.charter.Intervene.Response == event.Pause && s.charter.EligibleApprovers() == 0 {
+		return errors.New("the policy can pause the run, and its only approver is the requester, who could not lift a pause")
+	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.allowed))) {
 		if e.tools[name] == nil {
 			return fmt.Errorf("the engine has no tool called %.128q", name)
@@ -175,6 +178,12 @@ func (e *Engine) Resume(ctx context.Context, name string) (*Run, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if run.journal.watch != nil {
+		run.interveneIfOwed(ctx)
+	}
+	if state := run.state(); state.Sealed {
+		return nil, ended(state)
 	}
 	return run, nil
 }

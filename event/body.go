@@ -34,7 +34,7 @@ var vocabulary = typesByName(
 	[]Body{LedgerCreated{}, LedgerRestarted{}, Erasure{}, Hold{}, HoldReleased{}, Retention{}, KeyRotated{}},
 	[]Body{RunOpened{}, RunSealed{}, Message{}, ModelCall{}, ToolCall{}, ToolResult{}, SourceRecord{}, Unparsed{}},
 	[]Body{FingerprintKey{}, RunResumed{}, Decision{}, Ruling{}, RulingRefused{}, ApprovalExpired{}},
-	[]Body{Dispatch{}, Doubt{}, CallAbandoned{}, Breaker{}},
+	[]Body{Dispatch{}, Doubt{}, CallAbandoned{}, Breaker{}, Intervention{}},
 	reviewTypes, sandboxTypes, activityTypes,
 )
 

@@ -41,6 +41,7 @@ const (
 	PlannerError   Cause = "planner_error"
 	CallerDecision Cause = "caller"
 	PersonDecision Cause = "person"
+	Finding        Cause = "finding"
 )
 
 // Why a ruling does not count.
@@ -62,6 +63,6 @@ func (c Cause) valid() bool {
 	return c.IsBudget() || oneOf(c,
 		NotAllowed, OutOfScope, BadArguments, GateError, NoApprover, BreakerOpen,
 		Crash, LostReply, InvalidResult, KeyConflict, OutOfAttempts, FallbackError,
-		EffectReceipt, GoalObserved, NoEvidence, PlannerError, CallerDecision, PersonDecision,
+		EffectReceipt, GoalObserved, NoEvidence, PlannerError, CallerDecision, PersonDecision, Finding,
 		Forged, Stale, Expired, NotApprover, OwnRequest, Repeated)
 }

@@ -38,6 +38,8 @@ type Charter struct {
 	Fallbacks []string `cbor:"12,keyasint,omitempty" json:"fallbacks,omitempty"`
 	// Answers says that the tool called [AnswerTool] gives the run's final answer.
 	Answers bool `cbor:"13,keyasint,omitempty" json:"answers,omitempty"`
+	// Intervene says whether findings pause or stop the run.
+	Intervene InterventionTerms `cbor:"14,keyasint,omitzero" json:"intervene,omitzero"`
 }
 
 func (c *Charter) valid() bool {
@@ -57,7 +59,7 @@ func (c *Charter) valid() bool {
 		}
 	}
 	return len(c.GateKey) == ed25519.PublicKeySize && (len(c.Requester) == 0 || c.Requester.valid()) &&
-		c.Budgets.valid() && all(c.Rules, IsIdentifier) && risingNames(c.Models) &&
+		c.Budgets.valid() && c.Intervene.valid() && all(c.Rules, IsIdentifier) && risingNames(c.Models) &&
 		risingNames(c.Fallbacks) && all(c.Fallbacks, c.allows) && (!c.Answers || c.allows(AnswerTool))
 }
 

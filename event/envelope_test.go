@@ -47,7 +47,7 @@ func everyBody(n uint64) []Body {
 		ModelCall{"gpt-4o", n, n, CutOff}, ToolCall{"a", n, Hash{byte(n)}, new(n % FullConfidence), n}, ToolResult{n, StatusOK},
 		SourceRecord{}, Unparsed{}, FingerprintKey{}, RunResumed{}, Decision{n, Escalate, "r", 2, "", "panel"},
 		Ruling{Approve, n, person(1).PublicKey().Marshal(), int64(n), []byte{1}}, RulingRefused{n, Forged}, ApprovalExpired{n},
-		Dispatch{n, n, []byte{1}}, Doubt{n, Crash}, CallAbandoned{n, Stale}, Breaker{"a", CircuitOpen}, Custom{"acme.review"},
+		Dispatch{n, n, []byte{1}}, Doubt{n, Crash}, CallAbandoned{n, Stale}, Breaker{"a", CircuitOpen}, Intervention{"low_output", n}, Custom{"acme.review"},
 	})
 }
 

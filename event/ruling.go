@@ -57,8 +57,8 @@ const (
 	NotHappened Act = "not_happened"
 )
 
-// Ruling is a person's signed word on a call or, to cancel, on the run. Its
-// payload is a note, which the signature does not cover.
+// Ruling is a person's signed word on a call, on the [Intervention] with the number Call or, to
+// cancel, on the run. Its payload is a note, which the signature does not cover.
 type Ruling struct {
 	Act  Act       `cbor:"1,keyasint" json:"act"`
 	Call uint64    `cbor:"2,keyasint,omitempty" json:"call,omitempty"`

@@ -42,6 +42,7 @@ const (
 	Rejected        End = "rejected"
 	Cancelled       End = "cancelled"
 	BudgetExhausted End = "budget_exhausted"
+	Stopped         End = "stopped" // by an [Intervention]
 )
 
 // RunSealed ends a run. Its payload, if any, says why in words.
@@ -57,7 +58,7 @@ type RunSealed struct {
 // Type implements [Body].
 func (RunSealed) Type() string { return "run_sealed" }
 func (b RunSealed) valid() bool {
-	return oneOf(b.End, Ended, Completed, Failed, Rejected, Cancelled, BudgetExhausted) &&
+	return oneOf(b.End, Ended, Completed, Failed, Rejected, Cancelled, BudgetExhausted, Stopped) &&
 		(b.Reason == "" || b.Reason.valid()) && inRange(append([]uint64{b.Evidence}, b.InDoubt...)...)
 }
 

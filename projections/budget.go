@@ -96,11 +96,15 @@ func (r *Run) addWallTime(at time.Time, waited bool) uint64 {
 
 // waitsForPerson holds from the request until a driver takes up the answer, while no tool or voter is at work.
 func (r *Run) waitsForPerson() bool {
-	waits := r.Governance.Reconciled
+	waits := r.Governance.Reconciled || r.IsPaused()
 	for _, call := range r.Calls {
 		switch call.Stage {
-		case Dispatched, InReview:
+		case Dispatched:
 			return false
+		case InReview:
+			if !r.IsPaused() {
+				return false
+			}
 		case AwaitingApproval, Doubtful:
 			waits = true
 		case Ready:

@@ -1,6 +1,10 @@
 package projections
 
-import "github.com/docket-ledger/docket/event"
+import (
+	"cmp"
+
+	"github.com/docket-ledger/docket/event"
+)
 
 // Grant returns what the token for the next dispatch of an open call must say.
 func (r *Run) Grant(call Call) event.Grant {
@@ -37,7 +41,7 @@ func (r *Run) dispatch(e event.Event, body event.Dispatch) error {
 	case !r.BreakerAdmits(call.Tool):
 		return because(event.BreakerOpen, "a dispatch of call %d while the circuit breaker of %s forbids it", call.ID, call.Tool)
 	}
-	if err := r.mayAct(e); err != nil {
+	if err := cmp.Or(r.checkUnpaused("a dispatch"), r.mayAct(e)); err != nil {
 		return err
 	}
 	if err := r.checkToken(e, body.Token, call); err != nil {

@@ -35,10 +35,14 @@ type Governance struct {
 	// the latest receipt of a write, and the latest success of any tool.
 	LastEffect  uint64 `json:"last_effect,omitempty"`
 	LastSuccess uint64 `json:"last_success,omitempty"`
-	// Ending is the end that a ruling or a budget has settled. Nothing is dispatched after it.
+	// Ending is the end that a ruling, a budget or an intervention has settled. Nothing is dispatched after it.
 	Ending event.End `json:"ending,omitempty"`
-	// Reconciled says that a person settled a doubt, and no driver has acted since.
+	// Reconciled says that a person settled a doubt or lifted a pause, and no driver has acted since.
 	Reconciled bool `json:"reconciled,omitempty"`
+	// Intervened is the number of the latest intervention. While that holds the run, Pause
+	// stands for it as a call without a tool, which people rule on as on any other.
+	Intervened uint64 `json:"intervened,omitempty"`
+	Pause      Call   `json:"pause,omitzero"`
 }
 
 func newGovernance(e event.Event, opening event.RunOpened) *Governance {
@@ -60,6 +64,9 @@ func (r *Run) govern(e event.Event) error {
 	g := r.Governance
 	if _, isKey := e.Body.(event.FingerprintKey); isKey != (e.Seq == 1) || isKey && e.Payload.State == event.Absent {
 		return violation("event 1 of a governed run, and no other, must hold its fingerprint key")
+	}
+	if _, seals := e.Body.(event.RunSealed); g.Ending == event.Stopped && !seals {
+		return violation("a %s event in a run that was stopped, and can only be sealed", e.Body.Type())
 	}
 	wall := r.wallMicrosUpTo(e)
 	var err error
@@ -96,6 +103,8 @@ func (r *Run) govern(e event.Event) error {
 		err = r.abandon(e, body)
 	case event.Breaker:
 		err = r.moveBreaker(e, body)
+	case event.Intervention:
+		err = r.intervene(e, body)
 	case event.RunResumed:
 		g.Driver++
 	case event.RunSealed:

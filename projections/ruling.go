@@ -69,6 +69,9 @@ func (r *Run) subject(body event.Ruling) (Call, error) {
 	if end := r.Governance.Ending; end != "" {
 		return Call{}, because(event.Stale, "a ruling in a run that must already end as %s", end)
 	}
+	if pause := r.Governance.Pause; r.IsPaused() && body.Call == pause.ID && body.Act != event.Cancel {
+		return pause, nil
+	}
 	switch body.Act {
 	case event.Approve:
 		return r.callAt(body.Call, "an approval of", AwaitingApproval)
@@ -93,6 +96,9 @@ func (r *Run) approve(call Call, body event.Ruling, at time.Time) error {
 		return because(event.OwnRequest, "an approval by %s, on whose behalf the run acts", body.Key)
 	case slices.ContainsFunc(approvals, func(a Approval) bool { return a.Key.Equal(body.Key) }):
 		return because(event.Repeated, "a second approval of call %d by %s", call.ID, body.Key)
+	case call.Stage == Paused:
+		r.Governance.Pause, r.Governance.Reconciled = Call{}, true
+		return nil
 	}
 	call.Approvals = slices.Concat(approvals, []Approval{{Key: body.Key, Expires: body.Expires}})
 	if call.Approved(at) {

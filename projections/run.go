@@ -64,6 +64,7 @@ const (
 	Ready            Stage = "ready"
 	Dispatched       Stage = "dispatched"
 	Doubtful         Stage = "in_doubt"
+	Paused           Stage = "paused" // of no call: see [Governance.Pause]
 )
 
 // Call is a tool call that is not finished.
@@ -205,7 +206,7 @@ func (r *Run) phase() Phase {
 		return Running
 	case r.anyCall(Doubtful):
 		return InDoubt
-	case r.anyCall(AwaitingApproval):
+	case r.anyCall(AwaitingApproval) || r.IsPaused():
 		return WaitingForApproval
 	}
 	return Running

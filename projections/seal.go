@@ -29,6 +29,8 @@ func (r *Run) seal(e event.Event, body event.RunSealed) error {
 		return violation("the seal lists the calls %v as in doubt, and the calls %v are", body.InDoubt, unsettled)
 	case g.Ending != "" && body.End != g.Ending:
 		return violation("the run is sealed as %s, and must end as %s", body.End, g.Ending)
+	case (body.End == event.Stopped) != (g.Ending == event.Stopped) || (body.End == event.Stopped) != (body.Reason == event.Finding):
+		return violation("a run is sealed as stopped, and for a finding, exactly if an intervention stopped it")
 	case body.End == event.Rejected && g.Ending == "":
 		return violation("the run is sealed as rejected, and nobody rejected anything")
 	case body.End == event.BudgetExhausted && g.Ending == "" && !r.Spent(body.Reason, e.Time):
@@ -56,5 +58,5 @@ func (r *Run) checkCompletion(body event.RunSealed) error {
 	case body.Evidence == 0 || !receipt && !observation:
 		return because(event.NoEvidence, "the run completes without an effect's receipt or an observation of its goal")
 	}
-	return nil
+	return r.checkUnpaused("the run completes")
 }

@@ -21,7 +21,7 @@ import (
 
 // A transcript has one event a line: its type, its attributes as JSON, and after
 // "=>" the phase that follows or "refused: " and a part of the reason. "run" starts a
-// run and may change its budgets, "pass" moves the clock, and "#" says which rule is shown.
+// run and may change its budgets or make it pause or stop, "pass" moves the clock, and "#" says which rule is shown.
 func TestTranscripts(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*.txt")
 	if len(paths) == 0 {
@@ -84,7 +84,11 @@ func newPlayer(budgets string) *player {
 		for _, name := range []string{"ada", "bo", "cy"} {
 			charter.Approvers = append(charter.Approvers, person(name).PublicKey().Marshal())
 		}
-		charter.Budgets = decode(budgets, charter.Budgets)
+		if response := event.Response(budgets); response == event.Pause || response == event.Stop {
+			charter.Intervene = event.InterventionTerms{Response: response, LowOutputBeats: 1, LoopFailures: 1, IntentWindowMicros: 1}
+		} else {
+			charter.Budgets = decode(budgets, charter.Budgets)
+		}
 		opening.Mode, opening.Charter = event.Governed, charter
 	}
 	if err := errors.Join(p.apply(opening), p.apply(event.FingerprintKey{})); err != nil {
@@ -155,7 +159,11 @@ func (p *player) body(verb, rest string) event.Body {
 	case "ruling": // ruling PERSON ACT CALL, good for an hour
 		_, _ = fmt.Sscan(rest, &name, &act, &call)
 		ruling := event.Ruling{Act: event.Act(act), Call: call, Expires: p.now.Add(time.Hour).UnixMicro()}
-		return must(ruling.Sign(p.state.Question(p.state.Calls[call]), person(name)))
+		subject := p.state.Calls[call]
+		if p.state.IsPaused() && p.state.Governance.Pause.ID == call {
+			subject = p.state.Governance.Pause
+		}
+		return must(ruling.Sign(p.state.Question(subject), person(name)))
 	case "token": // token KEY CALL: the call's next dispatch, with a token of that key
 		_, _ = fmt.Sscan(rest, &name, &call)
 		token := event.Token{Grant: p.state.Grant(p.state.Calls[call]), Issued: p.now.UnixMicro(), Expires: p.now.UnixMicro()}
@@ -166,7 +174,7 @@ func (p *player) body(verb, rest string) event.Body {
 		"abandon": as[event.CallAbandoned], "expired": as[event.ApprovalExpired], "breaker": as[event.Breaker],
 		"seal": as[event.RunSealed], "model": as[event.ModelCall], "key": as[event.FingerprintKey], "resumed": as[event.RunResumed],
 		"poll": as[event.Poll], "vote": as[event.Vote], "argue": as[event.Argument], "tally": as[event.Tally],
-		"context": as[event.Context], "model_breaker": as[event.ModelBreaker],
+		"context": as[event.Context], "model_breaker": as[event.ModelBreaker], "intervention": as[event.Intervention],
 	}[verb](rest)
 }
 

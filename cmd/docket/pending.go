@@ -19,7 +19,7 @@ import (
 )
 
 func (a *app) pendingCommand() *cobra.Command {
-	return a.command("pending", "List the calls that wait for a person", 0, 0, func([]string) error {
+	return a.command("pending", "List the calls and paused runs that wait for a person", 0, 0, func([]string) error {
 		return a.reading(func(l *ledger.Ledger) (failed error) {
 			for request, err := range engine.Pending(l) {
 				if err == nil {
@@ -39,6 +39,16 @@ func (a *app) pendingCommand() *cobra.Command {
 func describeRequest(r engine.Request) string {
 	var page strings.Builder
 	row := func(label, text string) { fmt.Fprintf(&page, "  %-10s %s\n", label, output.Line(text)) }
+	if r.Stage == projections.Paused {
+		fmt.Fprintf(&page, "Run %d  %s: paused by event %d\n", r.Run, output.Line(r.Name), r.Call)
+		row("agent", r.Agent)
+		row("why", r.Reason)
+		for _, f := range r.Findings {
+			row("finding", fmt.Sprintf("%s: %s (events %s)", f.Rule, f.Message, strings.Trim(fmt.Sprint(f.Events), "[]")))
+		}
+		row("since", r.Since.Format(time.DateTime)+" UTC")
+		return page.String()
+	}
 	state := fmt.Sprintf("has %d of %s", len(r.ApprovedBy), output.Count(r.Needed, "approval"))
 	if r.Stage == projections.Doubtful {
 		state = "is in doubt"
@@ -77,6 +87,9 @@ func describeRequest(r engine.Request) string {
 func nextSteps(r engine.Request) string {
 	if r.Stage == projections.Doubtful {
 		return fmt.Sprintf("  Find out, then: docket reconcile %d --key FILE --happened (or --not-happened)\n\n", r.Run)
+	}
+	if r.Stage == projections.Paused {
+		return fmt.Sprintf("  Answer with: docket approve %d --call %d --key FILE (or reject)\n\n", r.Run, r.Call)
 	}
 	return fmt.Sprintf("  Answer with: docket approve %d --key FILE (or reject)\n\n", r.Run)
 }

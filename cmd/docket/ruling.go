@@ -34,14 +34,14 @@ func (a *app) rulingCommand(use, short string, f *rulingFlags, action func(ref s
 	// Only an approval waits to be used. The others take effect as they are recorded.
 	f.valid = event.TokenLifetime
 	if command.Name() != "cancel" {
-		flags.Uint64Var(&f.call, "call", 0, "rule only on the call with this `ID`, as docket pending lists it")
+		flags.Uint64Var(&f.call, "call", 0, "rule only on the call or pause with this `ID`, as docket pending lists it")
 	}
 	return command
 }
 
 func (a *app) approveCommand() *cobra.Command {
 	var f rulingFlags
-	command := a.rulingCommand("approve RUN --key FILE", "Sign an approval of the call that waits", &f, func(ref string) error {
+	command := a.rulingCommand("approve RUN --key FILE", "Sign an approval of the call or the paused run that waits", &f, func(ref string) error {
 		if f.valid <= 0 {
 			return usage("--expires takes a duration above zero")
 		}
@@ -53,7 +53,7 @@ func (a *app) approveCommand() *cobra.Command {
 
 func (a *app) rejectCommand() *cobra.Command {
 	var f rulingFlags
-	return a.rulingCommand("reject RUN --key FILE", "Sign a rejection of the call that waits, which ends the run", &f, func(ref string) error {
+	return a.rulingCommand("reject RUN --key FILE", "Sign a rejection of what waits, which ends the run", &f, func(ref string) error {
 		return a.ruleOnCall(ref, event.Reject, "Reject this call and end the run?", f)
 	})
 }
@@ -76,11 +76,13 @@ func (a *app) reconcileCommand() *cobra.Command {
 }
 
 var stagesFor = map[event.Act][]projections.Stage{
-	event.Approve:     {projections.AwaitingApproval},
-	event.Reject:      {projections.AwaitingApproval, projections.Ready},
+	event.Approve:     {projections.AwaitingApproval, projections.Paused},
+	event.Reject:      {projections.AwaitingApproval, projections.Ready, projections.Paused},
 	event.Happened:    {projections.Doubtful},
 	event.NotHappened: {projections.Doubtful},
 }
+
+var pauseQuestions = map[event.Act]string{event.Approve: "Let the run go on?", event.Reject: "End the run?"}
 
 // ruleOnCall does not hold the ledger while the person reads. If the run moves on meanwhile, the ruling is stale.
 func (a *app) ruleOnCall(ref string, act event.Act, question string, f rulingFlags) error {
@@ -101,6 +103,9 @@ func (a *app) ruleOnCall(ref string, act event.Act, question string, f rulingFla
 		return hinted{fmt.Errorf("run %s has %d calls waiting", ref, len(requests)), "name one with --call"}
 	}
 	request := requests[0]
+	if request.Stage == projections.Paused {
+		question = pauseQuestions[act]
+	}
 	if err := a.confirm(describeRequest(request), question, f.yes); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/docket-ledger/docket/engine/internal/action"
+	"github.com/docket-ledger/docket/engine/internal/watch"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/projections"
 	"github.com/docket-ledger/docket/verify"
@@ -58,7 +60,9 @@ func (j *judge) Begin(opening event.Event) (verify.RunJudge, error) {
 		// A later version may have more keys.
 		return nil, fmt.Errorf("the policy (%w) %w", err, event.ErrUnsupported)
 	}
-	return &runJudge{policy: policy, terms: terms, undecided: map[uint64]proposal{}, answers: map[uint64]answer{}}, policy.Check(body.Charter)
+	run := &runJudge{policy: policy, terms: terms, undecided: map[uint64]proposal{}, answers: map[uint64]answer{}}
+	run.watch, err = watch.New(opening)
+	return run, cmp.Or(policy.Check(body.Charter), err)
 }
 
 // runJudge has no policy if the opening withholds it.
@@ -69,6 +73,8 @@ type runJudge struct {
 	undecided map[uint64]proposal
 	// answers holds the open calls that are answers and are disclosed.
 	answers map[uint64]answer
+	// watch is nil if no finding binds the run.
+	watch   *watch.Watch
 	partial bool
 }
 
@@ -82,6 +88,9 @@ func (j *runJudge) Complete() bool { return !j.partial }
 func (j *runJudge) Judge(e event.Event, state *projections.Run) error {
 	if j.policy == nil {
 		return nil
+	}
+	if err := j.interventions(e); err != nil {
+		return err
 	}
 	defer maps.DeleteFunc(j.answers, func(call uint64, _ answer) bool { return state.Calls[call].Stage == "" })
 	switch body := e.Body.(type) {

@@ -66,6 +66,7 @@ func Parse(source []byte) (*Policy, error) {
 	}
 	p := &Policy{text: text, budgets: defaultBudgets, tools: map[string]event.Tool{}}
 	var demands []node
+	var intervene node
 	hasRules := false
 	err = root.read(fields{
 		"default": outcome(&p.otherwise),
@@ -75,11 +76,15 @@ func Parse(source []byte) (*Policy, error) {
 		},
 		"reviews":   func(n node) error { return n.entries(p.readReview) },
 		"budgets":   p.readBudgets,
+		"intervene": func(n node) error { intervene = n; return p.readIntervene(n) },
 		"approvers": each(p.readApprover),
 		"tools":     func(n node) error { return n.entries(p.readTool) },
 	})
 	if err := cmp.Or(err, p.checkDemands(demands)); err != nil {
 		return nil, err
+	}
+	if p.intervene.Response == event.Pause && len(p.approvers) == 0 {
+		return nil, intervene.errorf("only an approver can lift a pause, and the policy has no \"approvers:\"")
 	}
 	if p.otherwise == "" && !hasRules {
 		return p, p.useBuiltInRules()

@@ -30,6 +30,7 @@ type Policy struct {
 	approvers []Approver
 	tools     map[string]event.Tool
 	reviews   []event.Review // sorted by name
+	intervene event.InterventionTerms
 }
 
 // Approver is a person whose signed rulings count.
@@ -178,7 +179,7 @@ func (p *Policy) Tool(name string) (tool event.Tool, declared bool) {
 
 // Charter returns the part of a run's charter that the policy fixes.
 func (p *Policy) Charter() event.Charter {
-	charter := event.Charter{Policy: p.Digest(), Budgets: p.budgets}
+	charter := event.Charter{Policy: p.Digest(), Budgets: p.budgets, Intervene: p.intervene}
 	for _, approver := range p.approvers {
 		charter.Approvers = append(charter.Approvers, approver.Key)
 	}
@@ -210,6 +211,8 @@ func (p *Policy) Check(charter *event.Charter) error {
 		return errors.New("the run's rule names are not those of its policy")
 	case !reflect.DeepEqual(charter.Reviews, want.Reviews):
 		return errors.New("the run's reviews are not those of its policy")
+	case charter.Intervene != want.Intervene:
+		return errors.New("the run's terms of intervention are not those of its policy")
 	}
 	for _, tool := range charter.Tools {
 		if declared, ok := p.tools[tool.Name]; ok && (declared.Risk != tool.Risk || !slices.Equal(declared.Capabilities, tool.Capabilities)) {

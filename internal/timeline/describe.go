@@ -111,6 +111,8 @@ func describeGoverned(e event.Event) entry {
 		return data("in doubt", call(body.Call), words(body.Cause), payloadText(e))
 	case event.CallAbandoned:
 		return data("given up", call(body.Call), words(body.Cause), payloadText(e))
+	case event.Intervention:
+		return data("intervene", fmt.Sprintf("for the finding %s at event %d", body.Rule, body.Event))
 	case event.Breaker:
 		return data("breaker", body.Tool, words(body.To))
 	}
