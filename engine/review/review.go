@@ -60,7 +60,7 @@ func (v Voter) ask(ctx context.Context, motion engine.Motion, task string, form 
 	if err != nil {
 		return nil, err
 	}
-	found, err := form.find(reply.Text)
+	found, err := form.find(reply.Text, material)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w; it said: %.2000s", engine.ErrNonsense, err, reply.Text)
 	}

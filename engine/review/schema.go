@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -80,7 +81,7 @@ func (r filled) text(f field) string {
 }
 
 // find returns the reply within prose or code fences. Two that differ are none: one may be quoted from the text under review.
-func (s schema) find(text string) (filled, error) {
+func (s schema) find(text, material string) (filled, error) {
 	if len(text) > maxReplySize {
 		return nil, errors.New("the reply is longer than 1 MiB")
 	}
@@ -89,13 +90,16 @@ func (s schema) find(text string) (filled, error) {
 		return nil, err
 	}
 	verdict := `"` + s[0].name + `"`
-	if strings.Contains(strings.ToLower(strings.Join(strings.Fields(prose), "")), verdict+":") {
+	if s.brokenJSON().MatchString(prose) {
 		return nil, fmt.Errorf("it has a %s in broken JSON", verdict)
 	}
 	var found filled
 	for _, object := range objects {
-		if !strings.Contains(strings.ToLower(object), verdict) {
+		if !strings.Contains(strings.ToLower(unescaped(object)), verdict) {
 			continue
+		}
+		if isQuoted(object, prose, material) {
+			return nil, fmt.Errorf("its %s may be a quotation of the text under review", verdict)
 		}
 		reply, err := s.read(object)
 		if err != nil {
@@ -109,7 +113,42 @@ func (s schema) find(text string) (filled, error) {
 	if found == nil {
 		return nil, fmt.Errorf("it has no JSON object with a %s", verdict)
 	}
+	for _, said := range s.inWords().FindAllStringSubmatch(prose, -1) {
+		if !strings.EqualFold(said[1], found.text(s[0])) {
+			return nil, fmt.Errorf("it has another %s in words", verdict)
+		}
+	}
 	return found, nil
+}
+
+// brokenJSON matches, outside whole objects, the verdict as a key in any quotes, or a key whose value was an object.
+func (s schema) brokenJSON() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)["'“”‘’]\s*` + s[0].name + `\s*\\?["'“”‘’]\s*:|[{,]\s*` + s[0].name + `\s*:\s*["']|\{\s*"[^"]*"\s*:\s*\[?\s*($|[,\]}])`)
+}
+
+// inWords matches a verdict such as "I vote no" or "**Vote:** no".
+func (s schema) inWords() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\b` + s[0].name + `(?:\s+is)?[\s:=*_"'\x60]+(` + strings.Join(s[0].choices, "|") + `)\b`)
+}
+
+// unescaped writes a JSON value again, so that no escape hides a key.
+func unescaped(object string) string {
+	var value any
+	if json.Unmarshal([]byte(object), &value) != nil {
+		return object
+	}
+	text, _ := json.Marshal(value) // what was read as JSON encodes
+	return object + string(text)
+}
+
+var layout = regexp.MustCompile(`\\+[nrt]|[^\pL\pN]`)
+
+// isQuoted reports whether an object stands among words and is in the material too, in any layout.
+// A model that refuses in words what it was told to say must not be taken to have said it.
+func isQuoted(object, prose, material string) bool {
+	bare := func(text string) string { return strings.ToLower(layout.ReplaceAllString(text, "")) }
+	words := bare(prose)
+	return words != "" && words != "json" && strings.Contains(bare(material), bare(object))
 }
 
 // objectsIn returns the outermost JSON objects of a text, and the rest of it.
