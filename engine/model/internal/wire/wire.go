@@ -10,6 +10,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -88,7 +89,7 @@ func (x *Exchange) Failure(ctx context.Context, err error, said string) error {
 	if failure.Detail = cmp.Or(said, err.Error()); x.status != 0 {
 		failure.Detail = fmt.Sprintf("HTTP %d: %s", x.status, failure.Detail)
 	}
-	failure.Detail = fmt.Sprintf("%.1000s", x.endpoint.redact(failure.Detail))
+	failure.Detail = fmt.Sprintf("%.1000s", x.endpoint.redactError(failure.Detail))
 	return failure
 }
 
@@ -105,14 +106,23 @@ func (x *Exchange) Finish(reply model.Reply, fault event.ModelFault, detail stri
 	if fault == "" {
 		return reply, nil
 	}
-	return reply, &model.Error{Fault: fault, Detail: redact(detail)}
+	return reply, &model.Error{Fault: fault, Detail: x.endpoint.redactError(detail)}
 }
 
 func (e Endpoint) redact(text string) string {
 	if len(e.key) < shortestSecret {
 		return text
 	}
-	return strings.ReplaceAll(text, e.key, "[key]")
+	// Some servers escape each slash in JSON.
+	return strings.NewReplacer(e.key, "[key]", strings.ReplaceAll(e.key, "/", `\/`), "[key]").Replace(text)
+}
+
+// redactError also strikes out a short key, where it stands as a word of its own.
+func (e Endpoint) redactError(text string) string {
+	if e.key == "" || len(e.key) >= shortestSecret {
+		return e.redact(text)
+	}
+	return regexp.MustCompile(`(^|\W)`+regexp.QuoteMeta(e.key)+`(\b|\W|$)`).ReplaceAllString(text, "${1}[key]${2}")
 }
 
 // retryAfter reads RFC 9110's seconds or date, and the milliseconds that some providers send beside them.

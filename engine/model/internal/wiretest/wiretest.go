@@ -158,6 +158,11 @@ func Failures(t *testing.T, connect Connect, errorBody string) {
 			}
 		})
 	}
+	t.Run("a short key, or an escaped one", func(t *testing.T) {
+		Ask(t, connect, "hunter2", Response{400, saying("no model for Bearer hunter2."), nil}).WantFault(t, event.BadRequest, "for Bearer [key].")
+		got := Ask(t, connect, Key+"/x", Response{502, `{"error":{"upstream":"` + Key + `\/x"}}`, nil})
+		got.WantFault(t, event.Unavailable, "HTTP 502")
+	})
 	t.Run("no reply", func(t *testing.T) { noReply(t, connect) })
 	t.Run("a bad URL or key", func(t *testing.T) {
 		for url, key := range map[string]string{"": Key, "localhost:1": Key, "http://me:" + Key + "@127.0.0.1": "", "http://127.0.0.1?key=" + Key: "", "http://127.0.0.1": Key + "\n"} {
