@@ -100,7 +100,9 @@ func (c *Config) resolve(path string) string {
 var (
 	unknownKey = regexp.MustCompile(`field (.*) not found in type \S+`)
 	wrongKind  = regexp.MustCompile(`cannot unmarshal !!\w+ (.*)into (\S+)`)
-	expected   = map[string]string{
+	// placed matches an error that has its line, or that comes without one wherever it is.
+	placed   = regexp.MustCompile(`^(line |unknown anchor|control characters|anchor |invalid .*UTF-|incomplete UTF-|document contains)`)
+	expected = map[string]string{
 		"string": "text", "bool": "true or false", "float64": "a number with a decimal point", "time.Duration": "a duration such as 90s",
 	}
 )
@@ -124,6 +126,10 @@ func decode(text []byte, into *configFile) error {
 	}
 	if parts := wrongKind.FindStringSubmatch(message); parts != nil {
 		message = strings.Replace(message, parts[0], "expected "+cmp.Or(expected[parts[2]], "keys with values"), 1)
+	}
+	// The library names every line of a syntax error but the first.
+	if !placed.MatchString(message) && strings.HasPrefix(err.Error(), "yaml: ") {
+		message = "line 1: " + message
 	}
 	return errors.New(message)
 }

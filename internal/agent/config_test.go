@@ -34,6 +34,7 @@ func TestAFaultInTheFileIsNamed(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"":                                       `it needs "policy:"`,
+		"policy: a: b":                           "line 1: mapping values",
 		"policy: policy.yaml":                    `it needs "models:"`,
 		sound + "  other: {}":                    `"planner:" to name one`,
 		sound + "planer: main":                   `line 4: unknown key "planer"`,
