@@ -73,7 +73,7 @@ func checkUnpaused(state *projections.Run) error {
 // pauseRequest shows the findings as the rules make them from the record, and not in anyone's words.
 func (j *journal) pauseRequest() (Request, error) {
 	state := j.state.Load()
-	pause := state.Governance.Pause
+	pause := *state.Governance.Pause
 	terms, policy, err := termsOf(j, nil)
 	if err != nil {
 		return Request{}, err

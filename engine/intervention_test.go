@@ -2,11 +2,15 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/docket-ledger/docket/engine"
+	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/testkit"
 	"github.com/docket-ledger/docket/ledger"
@@ -160,5 +164,14 @@ func TestWhatWouldEvadeAPauseIsRefused(t *testing.T) {
 		if _, err := request.Sign(event.Approve, ada, time.Now()); err == nil {
 			t.Errorf("a pause that is shown with %s was signed", name)
 		}
+	}
+}
+
+func TestARunWhosePauseNobodyCouldLiftDoesNotStart(t *testing.T) {
+	f := newFixture(t, "", func(f *fixture, _ *engine.Tool) {
+		f.config.Policy = must(gate.Parse(fmt.Appendf(nil, "intervene: pause\napprovers:\n- name: ada\n  key: %s", ssh.MarshalAuthorizedKey(ada.PublicKey()))))
+	})
+	if _, err := f.eng.Start(ctx, "job", engine.RequestedBy("ada")); err == nil || !strings.Contains(err.Error(), "could not lift a pause") {
+		t.Errorf("got %v", err)
 	}
 }

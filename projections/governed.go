@@ -42,7 +42,7 @@ type Governance struct {
 	// Intervened is the number of the latest intervention. While that holds the run, Pause
 	// stands for it as a call without a tool, which people rule on as on any other.
 	Intervened uint64 `json:"intervened,omitempty"`
-	Pause      Call   `json:"pause,omitzero"`
+	Pause      *Call  `json:"pause,omitempty"`
 }
 
 func newGovernance(e event.Event, opening event.RunOpened) *Governance {
@@ -52,7 +52,7 @@ func newGovernance(e event.Event, opening event.RunOpened) *Governance {
 	}
 }
 
-// clone shares slices, which are replaced and never changed in place.
+// clone shares slices and the pause, which are replaced and never changed in place.
 func (g *Governance) clone() *Governance {
 	clone := *g
 	clone.Breakers, clone.ModelBreakers = maps.Clone(g.Breakers), maps.Clone(g.ModelBreakers)

@@ -3,7 +3,7 @@ package projections
 import "github.com/docket-ledger/docket/event"
 
 // IsPaused reports whether an intervention holds the run until an approver has signed.
-func (r *Run) IsPaused() bool { return r.Governance != nil && r.Governance.Pause.ID != 0 }
+func (r *Run) IsPaused() bool { return r.Governance != nil && r.Governance.Pause != nil }
 
 // intervene checks what envelopes can show. Whether there was such a finding takes the payloads.
 func (r *Run) intervene(e event.Event, body event.Intervention) error {
@@ -20,7 +20,7 @@ func (r *Run) intervene(e event.Event, body event.Intervention) error {
 		g.Ending = event.Stopped
 	default:
 		// It takes the place of an earlier pause, so that no signature lifts a finding that came after it.
-		g.Pause = Call{ID: e.Seq, Stage: Paused, Proposal: e.Hash, Request: e.Hash, Needed: 1}
+		g.Pause = &Call{ID: e.Seq, Stage: Paused, Proposal: e.Hash, Request: e.Hash, Needed: 1}
 	}
 	g.Intervened = e.Seq
 	return nil

@@ -70,7 +70,7 @@ func (r *Run) subject(body event.Ruling) (Call, error) {
 		return Call{}, because(event.Stale, "a ruling in a run that must already end as %s", end)
 	}
 	if pause := r.Governance.Pause; r.IsPaused() && body.Call == pause.ID && body.Act != event.Cancel {
-		return pause, nil
+		return *pause, nil
 	}
 	switch body.Act {
 	case event.Approve:
@@ -97,7 +97,7 @@ func (r *Run) approve(call Call, body event.Ruling, at time.Time) error {
 	case slices.ContainsFunc(approvals, func(a Approval) bool { return a.Key.Equal(body.Key) }):
 		return because(event.Repeated, "a second approval of call %d by %s", call.ID, body.Key)
 	case call.Stage == Paused:
-		r.Governance.Pause, r.Governance.Reconciled = Call{}, true
+		r.Governance.Pause, r.Governance.Reconciled = nil, true
 		return nil
 	}
 	call.Approvals = slices.Concat(approvals, []Approval{{Key: body.Key, Expires: body.Expires}})

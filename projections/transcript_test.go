@@ -161,7 +161,7 @@ func (p *player) body(verb, rest string) event.Body {
 		ruling := event.Ruling{Act: event.Act(act), Call: call, Expires: p.now.Add(time.Hour).UnixMicro()}
 		subject := p.state.Calls[call]
 		if p.state.IsPaused() && p.state.Governance.Pause.ID == call {
-			subject = p.state.Governance.Pause
+			subject = *p.state.Governance.Pause
 		}
 		return must(ruling.Sign(p.state.Question(subject), person(name)))
 	case "token": // token KEY CALL: the call's next dispatch, with a token of that key

@@ -43,7 +43,7 @@ func (r watched) deletes(target string) event.Intervention {
 func (r watched) lifting(person ssh.Signer) event.Ruling {
 	state := r.State()
 	ruling := event.Ruling{Act: event.Approve, Call: state.Governance.Pause.ID, Expires: r.Log.Now.Add(time.Hour).UnixMicro()}
-	return forge.Must(ruling.Sign(state.Question(state.Governance.Pause), person))
+	return forge.Must(ruling.Sign(state.Question(*state.Governance.Pause), person))
 }
 
 func (r watched) refund() uint64 { return r.execute(r.allow(r.propose(40))) }
