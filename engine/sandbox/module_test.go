@@ -34,7 +34,7 @@ func TestWorkWithoutALoopOrAFurtherCallIsStoppedInTime(t *testing.T) {
 		{Start: strings.Repeat(fill, 2000)},
 		{Start: strings.Repeat(i32(0, 1, 32<<20)+"\xfc\x0a\x00\x00", 2000)},
 		{Start: i32(2000) + "\x10\x01", Helper: deeper + fill},
-		{Start: i32(10_000) + "\x10\x01", Helper: deeper + strings.Repeat(i32(0)+"\x40\x00\x1a", 5000)},
+		{Start: i32(100_000) + "\x10\x01", Helper: deeper + i32(0) + "\x20\x00\xb7" + strings.Repeat("\x9f", 5000) + "\x39\x03\x00"}, // square roots
 	} {
 		wasm.Pages, wasm.Start = 600, wasm.Start+i32(1024)+"\x40\x00\x1a"
 		_ = fixtureOf(t, wasm.Bytes(), Manifest{Time: 20 * time.Millisecond}).fails(ErrOutOfTime, "dispatch ran:out_of_time failed")
