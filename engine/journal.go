@@ -23,7 +23,8 @@ type journal struct {
 	state atomic.Pointer[projections.Run]
 	calls callIndex
 	// watch is nil if no finding binds the run.
-	watch *watch.Watch
+	watch  *watch.Watch
+	recent recent
 }
 
 func openJournal(l *ledger.Ledger, run uint64) (*journal, error) {
@@ -47,7 +48,7 @@ func (j *journal) catchUp() error {
 
 // fingerprintKey fails if anything of the run was erased, because every erasure takes the key along.
 func (j *journal) fingerprintKey() ([]byte, error) {
-	key, err := j.ledger.Event(j.id, 1)
+	key, err := j.event(1)
 	if err == nil && key.Payload.State != event.Present {
 		err = fmt.Errorf("run %d: %w", j.id, ErrErased)
 	}
@@ -77,6 +78,7 @@ type transaction struct {
 // transact appends what compose adds, unless it fails. The state that it sees is the run's latest.
 func (j *journal) transact(ctx context.Context, compose func(*transaction) error) error {
 	var tx transaction
+	erasures := j.ledger.Status().Erasures
 	_, err := j.ledger.Compose(ctx, j.id, func(c *ledger.Composer) error {
 		if c.Head().Events != j.state.Load().Events {
 			if err := j.catchUp(); err != nil {
@@ -98,6 +100,7 @@ func (j *journal) transact(ctx context.Context, compose func(*transaction) error
 		if j.watch != nil {
 			j.watch.Observe(e.Event)
 		}
+		j.recent.put(e.Event, erasures)
 	}
 	j.state.Store(tx.state)
 	return nil

@@ -26,7 +26,7 @@ type Observation struct {
 
 // action returns a recorded proposal, and the salt of its commitment.
 func (j *journal) action(call uint64) (action.Action, event.Salt, error) {
-	e, err := j.ledger.Event(j.id, call)
+	e, err := j.event(call)
 	if err != nil {
 		return action.Action{}, event.Salt{}, err
 	}
@@ -62,11 +62,11 @@ func (r *Run) outcome(call uint64, failure error) (*Observation, error) {
 
 // turn tells of a finished call or, if it was replaced, of its last replacement.
 func (j *journal) turn(call uint64) (Turn, error) {
-	proposed, err := j.ledger.Event(j.id, j.calls.latest(call))
+	proposed, err := j.event(j.calls.latest(call))
 	if err != nil {
 		return Turn{}, err
 	}
-	last, err := j.ledger.Event(j.id, j.calls.finished[proposed.Seq])
+	last, err := j.event(j.calls.finished[proposed.Seq])
 	if err != nil {
 		return Turn{}, err
 	}

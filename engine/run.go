@@ -42,6 +42,8 @@ func (r *Run) act(ctx context.Context, f func() error) error {
 		return err
 	}
 	defer release()
+	r.journal.recent.begin()
+	defer r.journal.recent.end()
 	// Nobody else is acting, so a call that is still dispatched is one whose result could not be written.
 	if err := r.transact(ctx, (*transaction).loseDispatched); err != nil {
 		return err

@@ -222,6 +222,8 @@ type Status struct {
 	Origin string
 	// Size is the number of durable events, and Signed the number under a checkpoint.
 	Size, Signed uint64
+	// Erasures rises whenever an erasure takes effect, so whoever keeps payloads in memory knows when to drop them.
+	Erasures uint64
 	// Fault is why the ledger cannot be written to or signed, if it cannot.
 	Fault error
 	// Unvouched is why the witnesses or timestamp authorities last fell short, if they did.
@@ -230,7 +232,7 @@ type Status struct {
 
 // Status returns the ledger's status.
 func (l *Ledger) Status() Status {
-	status := Status{Origin: l.origin, Fault: l.store.Failure()}
+	status := Status{Origin: l.origin, Erasures: l.store.Hides(), Fault: l.store.Failure()}
 	if latest := l.checkpoints.latest.Load(); latest != nil {
 		status.Signed = latest.Size
 	}

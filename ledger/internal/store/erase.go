@@ -48,6 +48,9 @@ func (s *Store) Hide(erasure event.Erasure) {
 	s.hides.Add(1)
 }
 
+// Hides returns how often Hide was called.
+func (s *Store) Hides() uint64 { return s.hides.Load() }
+
 // Hiding reports whether some erasure is hidden and not yet done.
 func (s *Store) Hiding() bool { return s.hiding.Load() }
 
