@@ -33,7 +33,7 @@ func framedSamples() (samples [][]byte) {
 	random := rand.NewChaCha8([32]byte{2})
 	for _, n := range []uint64{0, 23, 24, 255, 256, 65535, 65536, 1<<32 - 1, 1 << 32, MaxInteger} {
 		samples = append(samples, Leaf{Run: n, Envelope: Hash{1}}.Encode())
-		for _, draft := range []Draft{{Body: ToolResult{n, StatusOK}, Payload: []byte{}}, {Body: RunResumed{}, SourceTime: noon}} {
+		for _, draft := range []Draft{{Body: ToolResult{Call: n, Status: StatusOK}, Payload: []byte{}}, {Body: RunResumed{}, SourceTime: noon}} {
 			samples = append(samples, must(Head{Events: n}.Next(draft, noon, random)).Envelope)
 		}
 	}

@@ -141,12 +141,14 @@ type ToolResult struct {
 	// Call is the id of the call that it answers, or 0 if an observed run has none open.
 	Call   uint64 `cbor:"1,keyasint,omitempty" json:"call,omitempty"`
 	Status Status `cbor:"2,keyasint" json:"status"`
+	// Message is the sequence number of an imported message that holds the result too, or 0.
+	Message uint64 `cbor:"3,keyasint,omitempty" json:"message,omitempty"`
 }
 
 // Type implements [Body].
 func (ToolResult) Type() string { return "tool_result" }
 func (b ToolResult) valid() bool {
-	return inRange(b.Call) &&
+	return inRange(b.Call, b.Message) &&
 		oneOf(b.Status, StatusOK, StatusRecovered, StatusFailed, StatusTransient, StatusInvalid, StatusInferred)
 }
 

@@ -216,6 +216,8 @@ func (l *Ledger) selectEvents(ctx context.Context, result *Erased, seqs []uint64
 			governed = body.Mode == event.Governed
 		case event.ToolCall:
 			selected = selected || body.Message != 0 && chosen[body.Message]
+		case event.ToolResult:
+			selected = selected || body.Message != 0 && chosen[body.Message]
 		}
 		if selected && !l.custody.records(e.Run, e.Seq, event.MaxInteger) {
 			result.include(e)

@@ -80,7 +80,7 @@ func readStep(c *converter, step rawjson.Value, model string) {
 	for entry := range results.Elements() {
 		if r := entry.Pick("source_call_id", "content", "is_error", "extra"); r[0].Exists() {
 			status := chat.Status(r[2].IsTrue() || r[3].Get("is_error").IsTrue(), r[1])
-			c.result(chat.Result{Call: chat.Call{ID: r[0].Scalar()}, Status: status, Raw: entry})
+			c.result(chat.Result{Call: chat.Call{ID: r[0].Scalar()}, Status: status, Raw: entry}, seq)
 		}
 	}
 }

@@ -103,7 +103,7 @@ func readCodexItem(c *converter, line, item rawjson.Value) bool {
 	case "function_call", "custom_tool_call":
 		c.call(call, c.emit(event.SourceRecord{}, line.Bytes()))
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
-		c.result(chat.Result{Call: call, Status: codexStatus(m[8]), Raw: line})
+		c.result(chat.Result{Call: call, Status: codexStatus(m[8]), Raw: line}, 0)
 	default:
 		return false
 	}

@@ -64,8 +64,8 @@ func (c *converter) call(call chat.Call, within uint64) {
 	c.open.add(call, c.emit(draft.Body, draft.Payload))
 }
 
-func (c *converter) result(result chat.Result) uint64 {
-	return c.emit(event.ToolResult{Call: c.open.answer(result.Call), Status: result.Status}, result.Raw.Bytes())
+func (c *converter) result(result chat.Result, within uint64) uint64 {
+	return c.emit(event.ToolResult{Call: c.open.answer(result.Call), Status: result.Status, Message: within}, result.Raw.Bytes())
 }
 
 // message records a message, whose event holds the whole record that it came in.
@@ -74,7 +74,7 @@ func (c *converter) message(record rawjson.Value, m chat.Message, role event.Rol
 	result, isResult := m.AsResult()
 	if isResult {
 		result.Raw = record
-		seq = c.result(result)
+		seq = c.result(result, 0)
 	} else {
 		seq = c.emit(event.Message{Role: role}, record.Bytes())
 	}
@@ -83,7 +83,7 @@ func (c *converter) message(record rawjson.Value, m chat.Message, role event.Rol
 	}
 	if !isResult {
 		for result := range m.Results() {
-			c.result(result)
+			c.result(result, seq)
 		}
 	}
 }

@@ -53,3 +53,16 @@ func TestImportedRunsAreErasedByTheirSubject(t *testing.T) {
 		t.Fatalf("erased %+v (%v), and left %q", erased, err, left)
 	}
 }
+
+func TestErasingAMessageTakesTheResultsWithinItAlong(t *testing.T) {
+	b := newBench(t)
+	b.add(`[{"role":"assistant","content":[{"type":"tool_use","id":"a","name":"find","input":{}}]},
+		{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":"secret"},{"type":"text","text":"go on"}]}]`)
+	if before := b.payloads("tool_result"); len(before) != 1 || !strings.Contains(before[0], "secret") {
+		t.Fatalf("the results are %q", before)
+	}
+	_, err := b.Ledger.Erase(t.Context(), ledger.Erasure{Run: 1, Seqs: []uint64{3}, Reason: "asked"})
+	if left := strings.Join(append(b.payloads("message"), b.payloads("tool_result")...), ""); err != nil || strings.Contains(left, "secret") {
+		t.Fatalf("left %q, %v", left, err)
+	}
+}
