@@ -113,7 +113,7 @@ func (b *bench) longRun() error {
 		return err
 	}
 	b.atMost("run.Call"+in, times[0], times[1], seconds, 1)
-	if times, err = b.interleave(b.resuming(eng, "long"), onFresh(b, newEngine, b.resumingShortRuns)); err != nil {
+	if times, err = b.interleaveFor(b.fills, b.resuming(eng, "long"), onFresh(b, newEngine, b.resumingShortRuns)); err != nil {
 		return err
 	}
 	b.atMost("Resume, per event,"+in, times[0], times[1], seconds, 1)
@@ -126,7 +126,7 @@ func (b *bench) longRun() error {
 	if err != nil {
 		return err
 	}
-	rates, err := b.interleave(long.verification(verify.LawfulAsDeclared), short.verification(verify.LawfulAsDeclared))
+	rates, err := b.interleaveFor(b.fills, long.verification(verify.LawfulAsDeclared), short.verification(verify.LawfulAsDeclared))
 	if err == nil {
 		b.atMost("Verification, per event,"+in, 1/rates[0], 1/rates[1], seconds, 1)
 	}

@@ -19,7 +19,7 @@ import (
 
 // scale is how much work each measurement does.
 type scale struct {
-	// rounds is how often each contestant is measured, and fills how often the large log is written.
+	// rounds is how often each contestant is measured, and fills how often where that takes a whole large log.
 	rounds, fills int
 	// appends and receipts are what one writer does in a round.
 	appends, receipts int

@@ -6,7 +6,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// bareLog writes one synced key for each event, and proves nothing. No log on Pebble can be faster for one writer.
+// bareLog writes one synced key for each event, and proves nothing. It is the limit for one writer.
 type bareLog struct{ *pebble.DB }
 
 func newBare(dir string) (bareLog, error) {
