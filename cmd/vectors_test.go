@@ -32,3 +32,13 @@ func TestTheVerifierProgramGivesEachVectorItsVerdictAndExitCode(t *testing.T) {
 		}
 	}
 }
+
+func TestTheVerifierSaysOfAReviewedRunThatVotesAreNotSigned(t *testing.T) {
+	for capsule, want := range map[string]bool{"reviewed": true, "paused-intent-withheld": false} {
+		check := exec.Command("docket-verify", "--trust=data/trust/log.txt", "data/capsule/"+capsule+".capsule")
+		check.Dir = "../testvectors"
+		if out, err := check.Output(); err != nil || strings.Contains(string(out), "votes are not signed") != want {
+			t.Errorf("%s: %s, %v", capsule, out, err)
+		}
+	}
+}

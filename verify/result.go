@@ -118,6 +118,8 @@ type Run struct {
 	Events, Withheld, Erased uint64
 	// InDoubt counts the writes of a governed run that may or may not have had their effect.
 	InDoubt int
+	// Votes counts its votes, which are the operator's record of what each voter said.
+	Votes uint64
 	// History holds the events, if Options.Keep selected the run.
 	History []event.Event
 }

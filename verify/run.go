@@ -61,6 +61,9 @@ func (w *walk) event(run *runCheck, l shownLeaf) error {
 	if err := w.judge(run, e); err != nil {
 		return err
 	}
+	if _, votes := e.Body.(event.Vote); votes {
+		run.Votes++
+	}
 	if run.keep {
 		run.History = append(run.History, e)
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/output"
@@ -28,6 +29,9 @@ func (r *Report) capsule(result *verify.Result) {
 	r.proved("Intact: nothing in %s was changed since.", subject(result.Runs))
 	r.completeness(result)
 	r.conduct(conduct, observed)
+	if slices.ContainsFunc(result.Runs, func(run verify.Run) bool { return run.Votes > 0 }) {
+		r.unproved("That voters are independent, or are the models named: votes are not signed.")
+	}
 	if r.Erased > 0 {
 		r.proved("The erasure of %s is itself on record.", output.Count(r.Erased, "payload"))
 	}

@@ -97,6 +97,7 @@ func TestRulesReadTheEnginesEvents(t *testing.T) {
 	const attempt = "@1 dispatch call=1; @1 result call=1 status=transient; "
 	check(t, []scripted{
 		{"a day's wait for approval", proposed + "@0 decision call=1 outcome=escalate; @86400 ruling act=approve call=1; @86401 resumed; @86401 dispatch call=1; @86402 result call=1; @86402 seal", ""},
+		{"a pause", proposed + "@0 dispatch call=1; @1 result call=1; @1 pause; @2 ruling act=approve call=4; @3 resumed", ""},
 		{"a review that asks a person", proposed + "@0 decision call=1 outcome=allow; @1 tally call=1 route=person; @2 ruling act=approve call=1; @3 resumed", ""},
 		{"halted", proposed + "@0 decision call=1 outcome=halt; @1 seal", ""},
 		{"cancelled before its dispatch", proposed + "@0 decision call=1 outcome=escalate; @1 ruling act=cancel; @1 seal", ""},
