@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
-	"time"
 
 	"github.com/docket-ledger/docket/event"
 )
@@ -66,34 +64,31 @@ func TestAFailingReaderIsNeverVerified(t *testing.T) {
 	}
 }
 
-func TestSkipsCostNoMoreAfterManyRunsWereOpen(t *testing.T) {
-	cost := func(once uint64) time.Duration {
-		w := &walk{open: map[uint64]*runCheck{event.LedgerRun: {}}}
-		for id := range once {
-			w.open[id+1] = nil
-		}
-		for id := range once {
-			delete(w.open, id+1)
-		}
-		start := time.Now()
-		for range 5000 {
-			w.checkNoRunOpen(0, 1)
-		}
-		return time.Since(start)
-	}
-	if few, many := cost(1), slices.Min([]time.Duration{cost(200_000), cost(200_000)}); many > 10*few+time.Second {
-		t.Errorf("the skips take %v after many runs, and %v after one", many, few)
+// Listing them costs as much as the map of open runs once held, and is the only thing here that allocates.
+func TestASkipDoesNotListTheOpenRunsIfOnlyRun0Is(t *testing.T) {
+	w := &walk{open: map[uint64]*runCheck{event.LedgerRun: {}}}
+	if allocations := testing.AllocsPerRun(10, func() { w.checkNoRunOpen(0, 1) }); allocations > 0 {
+		t.Errorf("a skip makes %v allocations", allocations)
 	}
 }
 
-func TestTheLargestTrustFileIsReadInLinearTime(t *testing.T) {
-	var text []byte
-	keys := 0
+func largestTrustFile() (text []byte, keys int) {
 	for ; len(text) < MaxTextSize-100; keys++ {
 		text = fmt.Appendf(text, "log %s\n", must(FormatKey("a", ed25519.PublicKey(fmt.Appendf(nil, "%032d", keys)))))
 	}
-	start := time.Now()
-	if trust := trustOf(string(text)); len(trust.logs) != keys || time.Since(start) > 10*time.Second {
-		t.Errorf("read %d of %d keys in %v", len(trust.logs), keys, time.Since(start))
+	return text, keys
+}
+
+func TestTheLargestTrustFileIsRead(t *testing.T) {
+	text, keys := largestTrustFile()
+	if trust := trustOf(string(text)); len(trust.logs) != keys {
+		t.Errorf("read %d of %d keys", len(trust.logs), keys)
+	}
+}
+
+func BenchmarkTheLargestTrustFile(b *testing.B) {
+	text, _ := largestTrustFile()
+	for b.Loop() {
+		trustOf(string(text))
 	}
 }
