@@ -25,6 +25,10 @@ func (b *bench) story() (told []string) {
 			}
 		case event.ToolCall:
 			text = fmt.Sprintf("call in %d %s", body.Message, e.Payload.Bytes)
+		case event.ToolResult:
+			if text = fmt.Sprintf("tool_result {%d %s}", body.Call, body.Status); body.Message != 0 {
+				text += fmt.Sprint(" in ", body.Message)
+			}
 		case event.ModelCall:
 			text = fmt.Sprintf("model_call {%s %d %d}", body.Model, body.InputTokens, body.OutputTokens)
 		case event.Command:
@@ -70,8 +74,8 @@ func TestAnthropicBlocksBecomeCallsAndResults(t *testing.T) {
 	b.add(anthropic)
 	equal(t, b.story(), "run in.json#1", "source_record", "message {assistant}",
 		`call in 2 {"id":"s","tool":"web_search","arguments":{}}`, `call in 2 {"id":"a","tool":"read","arguments":{"n":1}}`,
-		`call in 2 {"id":"b","tool":"read","arguments":{}}`, `call in 2 {"id":"c","tool":"m"}`, "tool_result {3 failed}", "model_call {claude-x 321 4}",
-		"message {user}", "tool_result {5 failed}", "tool_result {4 ok}", "tool_result {6 ok} at 00:00:01")
+		`call in 2 {"id":"b","tool":"read","arguments":{}}`, `call in 2 {"id":"c","tool":"m"}`, "tool_result {3 failed} in 2", "model_call {claude-x 321 4}",
+		"message {user}", "tool_result {5 failed} in 9", "tool_result {4 ok} in 9", "tool_result {6 ok} at 00:00:01")
 	if details := b.payloads("run_opened")[0]; !strings.Contains(details, "anthropic-messages") {
 		t.Error(details)
 	}
@@ -199,7 +203,7 @@ func TestATIFSubagentsAreRunsOfTheirOwn(t *testing.T) {
 	child := trajectory("child", `,"subagent_trajectories":[`+trajectory("grandchild", "")+`,7]`, atifSteps[1])
 	got := b.add(trajectory("", `,"final_metrics":{"total_steps":4},"subagent_trajectories":[`+child+`]`, atifSteps...))
 	equal(t, b.story(), "run s", "source_record", "message {user} at 00:00:01.25", "message {assistant}", "message {assistant}", "model_call {m 3 1}",
-		`call in 4 {"id":"a","tool":"f","arguments":{}}`, "tool_result {6 inferred_failure}", "unparsed", "source_record",
+		`call in 4 {"id":"a","tool":"f","arguments":{}}`, "tool_result {6 inferred_failure} in 4", "unparsed", "source_record",
 		"run child", "source_record", "message {assistant}", "run grandchild", "source_record", "run in.json#4-unparsed", "unparsed")
 	if got.Runs != 3 || got.Skipped != 2 || !slices.Contains(b.payloads("source_record"), `{"final_metrics":{"total_steps":4}}`) {
 		t.Errorf("%+v %q", got, b.payloads("source_record"))
