@@ -54,13 +54,13 @@ func TestPayloadsCompressLikeRealJSON(t *testing.T) {
 			t.Fatalf("got the payload %s", payload)
 		}
 	}
-	real, err := os.ReadFile(filepath.Join(os.Getenv("DOCKET_CORPUS"), "runs/openai-chat/tau-bench--gpt-4o-airline.json"))
+	transcripts, err := os.ReadFile(filepath.Join(os.Getenv("DOCKET_CORPUS"), "runs/openai-chat/tau-bench--gpt-4o-airline.json"))
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	}
 	check(t, err)
 	var compact bytes.Buffer
-	check(t, json.Compact(&compact, real))
+	check(t, json.Compact(&compact, transcripts))
 	random := rand.New(rand.NewPCG(1, 2))
 	ours := shrinksTo(func() []byte { return entry(random.IntN(1 << 20)).payload() })
 	theirs := shrinksTo(func() []byte { return compact.Bytes()[random.IntN(compact.Len()-payloadSize):][:payloadSize] })

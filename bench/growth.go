@@ -20,14 +20,14 @@ const (
 
 // growingLog compares a ledger with one of ten times the events.
 func (b *bench) growingLog() error {
-	dir := filepath.Join(b.dir, "growth")
+	dir := filepath.Join(b.dir, "small")
 	defer os.RemoveAll(dir)
 	grown := fmt.Sprintf(" at %s: at %s", roughly(growthFactor*b.large), roughly(b.large))
-	small, _, err := b.grow(filepath.Join(dir, "small"), 1)
+	small, _, err := b.grow(dir, 1)
 	if err != nil {
 		return err
 	}
-	big, rates, err := b.grow(filepath.Join(dir, "big"), growthFactor)
+	big, rates, err := b.grow(b.bigLedger(), growthFactor)
 	if err != nil {
 		return err
 	}
@@ -43,11 +43,11 @@ func (b *bench) growingLog() error {
 		return err
 	}
 	b.atMost("Opening"+grown, times[0], times[1], seconds, 2)
-	if err := b.readsOf(big, small, grown); err != nil {
-		return err
-	}
-	return b.streamsOf(big.dir, growthFactor*b.large)
+	return b.readsOf(big, small, grown)
 }
+
+// bigLedger is the folder of the ledger that one measurement leaves for the next.
+func (b *bench) bigLedger() string { return filepath.Join(b.dir, "big") }
 
 // grow fills a new ledger in steps of b.large events, closes it, and returns the rate of each step.
 func (b *bench) grow(dir string, steps int) (*docketLog, []float64, error) {

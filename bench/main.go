@@ -68,6 +68,7 @@ var comparisons = []measurement{
 
 var growth = []measurement{
 	{"growth", (*bench).growingLog},
+	{"streams", (*bench).streamsOfBigLedger},
 	{"long", (*bench).longRun},
 	{"import", (*bench).largeImport},
 }

@@ -68,8 +68,14 @@ func (b *bench) streams(work, name string, args ...string) error {
 	return err
 }
 
-func (b *bench) streamsOf(dir string, events int) error {
-	at, capsule, trustFile := " at "+roughly(events), dir+".capsule", dir+".trust"
+func (b *bench) streamsOfBigLedger() error {
+	dir := b.bigLedger()
+	if _, err := os.Stat(dir); err != nil {
+		if _, _, err := b.grow(dir, growthFactor); err != nil {
+			return err
+		}
+	}
+	at, capsule, trustFile := " at "+roughly(growthFactor*b.large), dir+".capsule", dir+".trust"
 	trust, _, err := b.runProgram("docket", "trust", "--dir", dir)
 	if err := cmp.Or(err, os.WriteFile(trustFile, trust, 0o600)); err != nil {
 		return err
