@@ -17,6 +17,9 @@ const (
 	tailBytes   = 64 << 20
 )
 
+// stretchEntries bounds a record of the index of runs, which is decoded whole to find one event.
+const stretchEntries = 1 << 10
+
 // tail indexes the entries that the indexes in Pebble do not cover yet.
 type tail struct {
 	runs           map[uint64]stretch
@@ -103,8 +106,11 @@ func (s *Store) flushTail(deletions ...[]byte) error {
 			err = errors.Join(err, b.Set(labelKey(placed.scope, placed.label), number(placed.index), nil))
 		}
 		for _, run := range slices.Sorted(maps.Keys(s.tail.runs)) {
-			stretch := s.tail.runs[run]
-			err = errors.Join(err, b.Set(key(spaceRun, run, stretch.end()-1), encodeRising(stretch.indexes), nil))
+			end := s.tail.runs[run].firstSeq
+			for indexes := range slices.Chunk(s.tail.runs[run].indexes, stretchEntries) {
+				end += uint64(len(indexes))
+				err = errors.Join(err, b.Set(key(spaceRun, run, end-1), encodeRising(indexes), nil))
+			}
 		}
 		for _, key := range deletions {
 			err = errors.Join(err, b.Delete(key, nil))

@@ -255,3 +255,22 @@ func TestOnlyWhatIsUnusedAtAReopeningIsLeftBehind(t *testing.T) {
 		t.Fatalf("%v are left behind, and table %d is in use", left, live[0])
 	}
 }
+
+func TestALongRunIsIndexedInShortStretches(t *testing.T) {
+	s := created(t, vfs.NewMem())
+	const length = 2*stretchEntries + 7
+	entries := make([]Entry, length)
+	for i := range entries {
+		entries[i] = Entry{Index: uint64(i), Seq: uint64(i), Envelope: []byte{1}, Private: Private{State: event.Absent}}
+	}
+	check(t, s.Commit(entries, make([]merkle.Hash, length)))
+	check(t, s.flushTail())
+	for seq, left := range map[uint64]int{0: stretchEntries, stretchEntries - 1: 1, stretchEntries: stretchEntries, length - 1: 1} {
+		indexes, err := s.runIndexes(0, seq)
+		check(t, err)
+		same(t, []uint64{indexes[0], uint64(len(indexes))}, []uint64{seq, uint64(left)})
+	}
+	stored, err := s.RunLength(0)
+	check(t, err)
+	same(t, stored, uint64(length))
+}
