@@ -35,7 +35,7 @@ type auditing struct {
 	summary audit.Summary
 }
 
-func (a *app) auditCommands() []*cobra.Command {
+func (a *app) auditCommand() *cobra.Command {
 	c := &auditing{app: a, limits: findings.Defaults()}
 	var command *cobra.Command
 	command = a.command("audit [RUN... | FILE...]", "Say what went wrong in runs, transcripts or a capsule", 0, -1, func(args []string) error {
@@ -62,7 +62,7 @@ func (a *app) auditCommands() []*cobra.Command {
 	flags.Uint64Var(&c.limits.LowOutputBytes, "low-output-bytes", c.limits.LowOutputBytes, "the most `BYTES` that a quiet heartbeat adds")
 	flags.DurationVar(&c.limits.IntentWindow, "intent-window", c.limits.IntentWindow, "the `TIME` for which an intent holds")
 	a.offlineFlag(command)
-	return []*cobra.Command{command}
+	return command
 }
 
 func (c *auditing) run(args []string) error {

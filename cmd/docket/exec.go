@@ -17,8 +17,6 @@ import (
 	"github.com/docket-ledger/docket/ledger"
 )
 
-func (a *app) observerCommands() []*cobra.Command { return []*cobra.Command{a.execCommand()} }
-
 const execHelp = `Run a command, and record as one run the writes, deletes, renames, permission
 changes, connections and executions of it and its descendants. docket audit then
 compares them with the intents. Stdio, signals and the exit code pass through.

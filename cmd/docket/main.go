@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -69,8 +68,8 @@ func (a *app) root() *cobra.Command {
 		a.policyCommand(), a.keygenCommand(), a.pendingCommand(),
 		a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.cancelCommand(),
 		a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.eraseCommand(), a.holdCommand(), a.retentionCommand(),
+		a.runCommand(), a.auditCommand(), a.execCommand(),
 	)
-	root.AddCommand(slices.Concat(a.agentCommands(), a.auditCommands(), a.observerCommands())...)
 	return root
 }
 

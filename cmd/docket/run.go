@@ -27,7 +27,7 @@ const maxPromptSize = 4 << 20
 
 type runFlags struct{ config, name, resume, continues, requester, receipt string }
 
-func (a *app) agentCommands() []*cobra.Command {
+func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	command := a.command("run --config FILE PROMPT", "Run a model as an agent, with sandboxed tools under a policy", 0, 1, func(args []string) error {
 		switch {
@@ -51,7 +51,7 @@ func (a *app) agentCommands() []*cobra.Command {
 	flags.StringVar(&f.continues, "continue", "", "begin with the conversation of a `RUN` that has ended")
 	flags.StringVar(&f.requester, "requested-by", "", "the approver's `NAME` or public key on whose behalf it acts, who then cannot approve")
 	flags.StringVar(&f.receipt, "receipt", "", "write the answer's receipt to `FILE`")
-	return []*cobra.Command{command}
+	return command
 }
 
 func readPrompt(args []string) (string, error) {
