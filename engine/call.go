@@ -264,9 +264,9 @@ func (r *Run) decide(ctx context.Context, p *proposal, counters projections.Coun
 	if p.hidden && r.hiding.waivesRules && !r.charter.OwnGate {
 		return event.Decision{Outcome: event.Allow}, ""
 	}
-	request := gate.Request{Tool: tool.Name, Arguments: slices.Clone(p.action.Arguments), Risk: tool.Risk, Capabilities: slices.Clone(tool.Capabilities), Counters: counters}
-	if p.body.Confidence != nil {
-		request.Confidence = float64(*p.body.Confidence) / event.FullConfidence
+	request := gate.Request{
+		Tool: tool.Name, Arguments: slices.Clone(p.action.Arguments), Risk: tool.Risk, Capabilities: slices.Clone(tool.Capabilities),
+		Confidence: action.Confidence(p.body), Counters: counters, Rules: r.state().Rules,
 	}
 	var answer gate.Decision
 	if r.charter.OwnGate {
@@ -295,6 +295,8 @@ func (tx *transaction) decide(id uint64, decision event.Decision, reason string)
 		}
 		return tx.seal(event.BudgetExhausted, spent, "")
 	}
-	decision.Call = id
+	if decision.Call = id; tx.state.RepeatsErred(tx.state.Calls[id]) {
+		decision, reason = action.Repeating(decision, reason, tx.state.Governance.Charter)
+	}
 	return tx.add(decision, fmt.Appendf(nil, "%.4000s", reason))
 }

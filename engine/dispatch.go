@@ -129,7 +129,7 @@ func (r *Run) prepare(tx *transaction, id uint64, claim []byte) (*attempt, error
 		admitted = admitted && tx.state.BreakerAdmits(name)
 	}
 	tool := r.toolOf(call)
-	obstacle := tx.state.Exhausted(now)
+	obstacle := tx.state.ExhaustedFor(call, now)
 	switch {
 	case call.Attempts >= tool.Attempts:
 		obstacle = event.OutOfAttempts
@@ -158,7 +158,7 @@ func checkNoDoubt(state *projections.Run) error {
 
 func (r *Run) dispatch(tx *transaction, call projections.Call, tool *tool, claim []byte) (*attempt, error) {
 	now := tx.now()
-	next := &attempt{dispatched: true, limit: min(tool.Timeout, tx.state.WallTimeLeft(now))}
+	next := &attempt{dispatched: true}
 	if len(tool.Capabilities) > 0 {
 		token := event.Token{Grant: tx.state.Grant(call), Issued: now.UnixMicro(), Expires: now.Add(event.TokenLifetime).UnixMicro()}
 		var err error
@@ -166,7 +166,9 @@ func (r *Run) dispatch(tx *transaction, call projections.Call, tool *tool, claim
 			return &attempt{held: withCause(unfinished(call), err)}, nil
 		}
 	}
-	return next, tx.add(event.Dispatch{Call: call.ID, Attempt: call.Attempts + 1, Token: next.token}, claim)
+	err := tx.add(event.Dispatch{Call: call.ID, Attempt: call.Attempts + 1, Token: next.token}, claim)
+	next.limit = min(tool.Timeout, tx.state.WallTimeLeft(now))
+	return next, err
 }
 
 func (tx *transaction) abandon(call uint64, cause event.Cause) error {

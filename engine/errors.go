@@ -16,14 +16,16 @@ var (
 	ErrInDoubt = errors.New("in doubt")
 	// ErrToolFailed says that the tool failed, and had no effect.
 	ErrToolFailed = errors.New("the tool failed")
+	// ErrErred says that a write of an external run reported a failure, and may have had an effect all the same.
+	ErrErred = errors.New("the tool failed, and may have had an effect")
 	// ErrUnfinished says that an earlier call must be finished first, with [Run.Continue].
 	ErrUnfinished = errors.New("an earlier call is unfinished")
 	// ErrKeyConflict says that a key was used before for another action. A tool returns it for such an idempotency key.
 	ErrKeyConflict = errors.New("the key was used for another action")
 	// ErrHidden says that the tool and arguments of a [Hidden] call are needed, and the record does not have them.
 	ErrHidden = errors.New("the call is hidden")
-	// ErrClockBehind says that the clock is behind the run's recorded time, so expiry cannot be judged.
-	ErrClockBehind = errors.New("the clock is behind the run's recorded time")
+	// ErrClockBehind says that the clock is behind the ledger's recorded time, so expiry cannot be judged.
+	ErrClockBehind = errors.New("the clock is behind the ledger's recorded time")
 )
 
 // Errors of driving a run.

@@ -107,6 +107,8 @@ func (p *Progress) finish(j *journal, proposed event.Event) error {
 	case event.ToolResult:
 		if body.Status.Succeeded() {
 			p.Stage = projections.Succeeded
+		} else if body.Status == event.StatusErred {
+			p.Stage = projections.Erred
 		}
 	}
 	if p.Stage != projections.Succeeded {

@@ -108,6 +108,8 @@ func turnOf(proposed, last event.Event) (Turn, error) {
 		switch body.Status {
 		case event.StatusOK, event.StatusRecovered, event.StatusInferred:
 			turn.Observation, observed.Recovered = observed, body.Status == event.StatusRecovered
+		case event.StatusErred:
+			turn.Err = fmt.Errorf("call %d of %s: %w: %s", call, a.Tool, ErrErred, words)
 		case event.StatusInvalid:
 			turn.Err = failed("its result is not valid")
 		default:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"sync/atomic"
@@ -104,6 +105,9 @@ func (j *journal) transact(ctx context.Context, compose func(*transaction) error
 		tx = transaction{composer: c, state: state.Clone()}
 		return compose(&tx)
 	})
+	if errors.Is(err, ledger.ErrStaleTime) {
+		return j.transact(ctx, compose)
+	}
 	if err != nil {
 		j.takeBack(ctx, tx.events, err)
 		return err
@@ -122,12 +126,7 @@ func (j *journal) transact(ctx context.Context, compose func(*transaction) error
 func ended(state *projections.Run) error { return &EndedError{Run: state.ID, RunSealed: *state.Seal} }
 
 // now returns the time that the transaction's events get.
-func (tx *transaction) now() time.Time {
-	if now := tx.composer.Now().Truncate(time.Microsecond); now.After(tx.state.Time) {
-		return now
-	}
-	return tx.state.Time
-}
+func (tx *transaction) now() time.Time { return tx.composer.Time() }
 
 // add records an event if the rules admit it. A refusal leaves the transaction as it was.
 func (tx *transaction) add(body event.Body, payload []byte) error {

@@ -55,7 +55,7 @@ func reportOf(writes bool, result []byte, invalid, failure error) Report {
 // checked refuses a report that could not be recorded, and makes no result an empty one.
 func (r Report) checked() (Report, error) {
 	outcomes := []projections.AttemptOutcome{
-		projections.AttemptSucceeded, projections.AttemptFailed, projections.AttemptTransient,
+		projections.AttemptSucceeded, projections.AttemptFailed, projections.AttemptTransient, projections.AttemptErred,
 		projections.AttemptInvalid, projections.AttemptKeyConflict, projections.AttemptUnknown,
 	}
 	if !slices.Contains(outcomes, r.Outcome) {
@@ -80,8 +80,12 @@ func (tx *transaction) settle(call projections.Call, report Report) error {
 		return err
 	}
 	var body event.Body = event.ToolResult{Call: call.ID, Status: statusOf(report.Outcome)}
-	if cause := doubtOf(report.Outcome); cause != "" && tx.state.Writes(call) {
+	switch cause := doubtOf(report.Outcome); {
+	case report.Outcome == projections.AttemptErred && tx.state.CanErr(call):
+	case cause != "" && tx.state.Writes(call):
 		body = event.Doubt{Call: call.ID, Cause: cause}
+	case report.Outcome == projections.AttemptErred:
+		body = event.ToolResult{Call: call.ID, Status: event.StatusFailed}
 	}
 	return cmp.Or(tx.add(body, report.Result), tx.moveBreaker(call.Tool))
 }
@@ -93,6 +97,8 @@ func statusOf(o projections.AttemptOutcome) event.Status {
 		return event.StatusOK
 	case projections.AttemptInvalid:
 		return event.StatusInvalid
+	case projections.AttemptErred:
+		return event.StatusErred
 	case projections.AttemptTransient, projections.AttemptUnknown:
 		return event.StatusTransient
 	}
@@ -101,7 +107,7 @@ func statusOf(o projections.AttemptOutcome) event.Status {
 
 func doubtOf(o projections.AttemptOutcome) event.Cause {
 	switch o {
-	case projections.AttemptInvalid:
+	case projections.AttemptInvalid, projections.AttemptErred:
 		return event.InvalidResult
 	case projections.AttemptKeyConflict:
 		return event.KeyConflict

@@ -81,8 +81,8 @@ func compileTools(tools []Tool, policy *gate.Policy) (map[string]*tool, error) {
 		if compiled[given.Name] != nil {
 			return nil, fmt.Errorf("two tools are called %s", given.Name)
 		}
-		terms := withDefaults(event.Tool{Name: given.Name, Risk: given.Risk, Capabilities: given.Capabilities}, policy)
-		given.Risk, given.Capabilities = terms.Risk, terms.Capabilities
+		terms := withDefaults(event.Tool{Name: given.Name, Risk: given.Risk, Capabilities: given.Capabilities, Idempotent: given.Idempotent}, policy)
+		given.Risk, given.Capabilities, given.Idempotent = terms.Risk, terms.Capabilities, terms.Idempotent
 		t, err := compileTool(given)
 		if err != nil {
 			return nil, fmt.Errorf("the tool %.128q: %w", given.Name, err)
@@ -99,6 +99,7 @@ func withDefaults(t event.Tool, policy *gate.Policy) event.Tool {
 		t.Capabilities = declared.Capabilities
 	}
 	t.Capabilities = slices.Compact(slices.Sorted(slices.Values(t.Capabilities)))
+	t.Idempotent = policy.Idempotent(t.Name, t.Idempotent)
 	return t
 }
 

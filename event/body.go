@@ -31,7 +31,7 @@ func (c Custom) Type() string { return c.Name }
 func (c Custom) valid() bool  { return IsIdentifier(c.Name) && strings.Contains(c.Name, ".") }
 
 var vocabulary = typesByName(
-	[]Body{LedgerCreated{}, LedgerRestarted{}, Erasure{}, Hold{}, HoldReleased{}, Retention{}, KeyRotated{}},
+	[]Body{LedgerCreated{}, LedgerUpgraded{}, LedgerRestarted{}, Erasure{}, Hold{}, HoldReleased{}, Retention{}, KeyRotated{}},
 	[]Body{RunOpened{}, RunSealed{}, Message{}, ModelCall{}, ToolCall{}, ToolResult{}, SourceRecord{}, Unparsed{}},
 	[]Body{FingerprintKey{}, RunResumed{}, Decision{}, Ruling{}, RulingRefused{}, ApprovalExpired{}},
 	[]Body{Dispatch{}, Doubt{}, CallAbandoned{}, Breaker{}, Intervention{}},

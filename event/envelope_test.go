@@ -41,7 +41,7 @@ func someCharter() *Charter {
 func everyBody(n uint64) []Body {
 	return slices.Concat(reviewBodies(n), sandboxBodies(n), activityBodies(n), []Body{
 		LedgerCreated{Origin: "origin", Keys: []string{"key"}, Succeeds: &Succession{LossRolledBack, "old", Hash{2}, "note", n | 1, n / 2}},
-		LedgerRestarted{}, Erasure{n | 1, n / 2, n}, Hold{n | 1}, HoldReleased{n | 1}, Retention{n},
+		LedgerUpgraded{Rules: 2}, LedgerRestarted{}, Erasure{n | 1, n / 2, n}, Hold{n | 1}, HoldReleased{n | 1}, Retention{n},
 		LedgerRestored{n | 1, true}, RestoreSettled{}, RunRestored{},
 		KeyRotated{Origin: "log", Old: "old", New: "new", Size: 1, OldSignature: []byte{1}, NewSignature: []byte{2}},
 		RunOpened{Hash{1}, 1, Governed, n, someCharter(), true}, RunSealed{Failed, Crash, n, []uint64{n}}, Message{RoleUser},

@@ -59,11 +59,13 @@ type Heading struct {
 
 // Heading returns the heading of an opening whose payload is present, and otherwise an empty one.
 func (e Event) Heading() Heading {
-	var heading Heading
-	if _, opens := e.Body.(RunOpened); !opens || json.Unmarshal(e.Payload.Bytes, &heading) != nil {
+	// A struct would match names in any case, as other languages do not.
+	var members map[string]json.RawMessage
+	if _, opens := e.Body.(RunOpened); !opens || json.Unmarshal(e.Payload.Bytes, &members) != nil {
 		return Heading{}
 	}
-	if CheckName(heading.Name) != nil {
+	heading := Heading{Details: members["details"]}
+	if json.Unmarshal(members["name"], &heading.Name) != nil || CheckName(heading.Name) != nil {
 		heading.Name = ""
 	}
 	return heading

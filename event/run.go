@@ -1,7 +1,10 @@
 package event
 
-// RulesVersion is the version of the state machine that this software writes and knows.
-const RulesVersion = 1
+// RulesVersion is the version of the rules under which this software opens runs. It knows the earlier ones too.
+const RulesVersion = 2
+
+// UngovernedCall is the [Custom] type by which a client admits that it ran a tool without the ledger.
+const UngovernedCall = "docket.ungoverned_call"
 
 // Mode says whether the rules bind a run.
 type Mode string
@@ -134,6 +137,7 @@ const (
 	StatusRecovered Status = "recovered"        // the reply was lost, and the effect's receipt was looked up
 	StatusFailed    Status = "failed"           // for good, with no effect
 	StatusTransient Status = "transient"        // for now, with no effect
+	StatusErred     Status = "erred"            // a write ran, reported a failure, and may have had an effect
 	StatusInvalid   Status = "invalid"          // the result breaks the tool's schema
 	StatusInferred  Status = "inferred_failure" // the source has no flag, and the result reads like an error
 )
@@ -154,7 +158,7 @@ type ToolResult struct {
 func (ToolResult) Type() string { return "tool_result" }
 func (b ToolResult) valid() bool {
 	return inRange(b.Call, b.Message) &&
-		oneOf(b.Status, StatusOK, StatusRecovered, StatusFailed, StatusTransient, StatusInvalid, StatusInferred)
+		oneOf(b.Status, StatusOK, StatusRecovered, StatusFailed, StatusTransient, StatusErred, StatusInvalid, StatusInferred)
 }
 
 // SourceRecord keeps, in its payload, what an imported source held beside the conversation.

@@ -9,14 +9,25 @@ type LedgerCreated struct {
 	Keys []string `cbor:"2,keyasint" json:"keys"`
 	// Succeeds is set if this ledger takes over from one that could not go on.
 	Succeeds *Succession `cbor:"3,keyasint,omitempty" json:"succeeds,omitempty"`
+	// Rules is the version of the rules that the ledger begins under, and 0 for version 1.
+	Rules uint64 `cbor:"4,keyasint,omitempty" json:"rules,omitempty"`
 }
 
 // Type implements [Body].
 func (LedgerCreated) Type() string { return "ledger_created" }
 func (b LedgerCreated) valid() bool {
 	return CheckName(b.Origin) == nil && len(b.Keys) > 0 && all(b.Keys, utf8.ValidString) &&
-		(b.Succeeds == nil || b.Succeeds.valid())
+		(b.Succeeds == nil || b.Succeeds.valid()) && (b.Rules == 0 || LedgerUpgraded{Rules: b.Rules}.valid())
 }
+
+// LedgerUpgraded says that runs open under a later version of the rules from here on.
+type LedgerUpgraded struct {
+	Rules uint64 `cbor:"1,keyasint" json:"rules"`
+}
+
+// Type implements [Body].
+func (LedgerUpgraded) Type() string  { return "ledger_upgraded" }
+func (b LedgerUpgraded) valid() bool { return b.Rules > 1 && inRange(b.Rules) }
 
 // Loss is why a ledger could not go on.
 type Loss string
@@ -28,6 +39,7 @@ const (
 	LossDamaged    Loss = "damaged"     // the store is damaged or gone
 	LossGuard      Loss = "guard_lost"  // so a later checkpoint than the one cited may have been released
 	LossKey        Loss = "key_lost"    // the log is whole, and cannot be signed
+	LossClock      Loss = "clock_ahead" // the log is whole, and its time is far ahead of the clock
 )
 
 // Succession is the operator's statement of how the ledger before this one ended.
@@ -44,7 +56,7 @@ type Succession struct {
 }
 
 func (s Succession) valid() bool {
-	return oneOf(s.Loss, LossRolledBack, LossDiverged, LossDamaged, LossGuard, LossKey) &&
+	return oneOf(s.Loss, LossRolledBack, LossDiverged, LossDamaged, LossGuard, LossKey, LossClock) &&
 		(s.Origin == "" || CheckName(s.Origin) == nil) && utf8.ValidString(s.Checkpoint) &&
 		(s.Checkpoint == "") == (s.Signed == 0) && s.Kept <= s.Signed && inRange(s.Signed)
 }
@@ -101,7 +113,7 @@ func (b Retention) valid() bool { return inRange(b.Period) }
 // belongsToLedger reports whether body is of a type that only run 0 holds.
 func belongsToLedger(body Body) bool {
 	switch body.(type) {
-	case LedgerCreated, LedgerRestarted, Erasure, Hold, HoldReleased, Retention, KeyRotated, LedgerRestored, RestoreSettled:
+	case LedgerCreated, LedgerUpgraded, LedgerRestarted, Erasure, Hold, HoldReleased, Retention, KeyRotated, LedgerRestored, RestoreSettled:
 		return true
 	}
 	return false

@@ -67,7 +67,7 @@ func (l *local) Start(ctx context.Context, opening Opening) (Appended, error) {
 		if err == nil {
 			return appended, l.awaitMirror(ctx, appended, nil)
 		}
-		if !errors.Is(err, errLabelRace) {
+		if !errors.Is(err, errLabelRace) && !errors.Is(err, ErrStaleTime) {
 			return appended, err
 		}
 	}
@@ -98,6 +98,9 @@ func (l *local) start(ctx context.Context, opening Opening, drafts []event.Draft
 	}
 	if nameErr != nil {
 		return Appended{}, nameErr
+	}
+	if err := l.upgrade(); err != nil {
+		return Appended{}, err
 	}
 	c := l.newComposer(l.store.Size(), event.Head{})
 	c.request.searched = searched
@@ -171,6 +174,10 @@ func checkSubjects(subjects []string) error {
 }
 
 func (l *local) Append(ctx context.Context, run uint64, batch Batch) (Appended, error) {
+	return whileStale(func() (Appended, error) { return l.appendOnce(ctx, run, batch) })
+}
+
+func (l *local) appendOnce(ctx context.Context, run uint64, batch Batch) (Appended, error) {
 	return l.extend(ctx, run, func(c *Composer) (Appended, error) {
 		var labels []store.Label
 		if batch.Key != "" {
@@ -214,7 +221,7 @@ func (l *local) extend(ctx context.Context, run uint64, write func(*Composer) (A
 // record appends to run 0.
 func (l *local) record(drafts ...event.Draft) error {
 	ctx := context.Background()
-	_, err := l.withRun(ctx, event.LedgerRun, func(c *Composer) (Appended, error) {
+	write := func(c *Composer) (Appended, error) {
 		if err := c.addAll(drafts); err != nil {
 			return Appended{}, err
 		}
@@ -223,7 +230,8 @@ func (l *local) record(drafts ...event.Draft) error {
 			l.custody.note(drafts[i].Body, appended.Index+uint64(i))
 		}
 		return appended, err
-	})
+	}
+	_, err := whileStale(func() (Appended, error) { return l.withRun(ctx, event.LedgerRun, write) })
 	return err
 }
 

@@ -28,7 +28,8 @@ type Composer struct {
 	random io.Reader
 	run    uint64
 	head   event.Head
-	now    time.Time
+	// now is the clock's reading, and latest the highest time in the log then.
+	now, latest time.Time
 	// first is what an earlier use of the append's key appended.
 	first Appended
 	// request holds the events so far. The first one needs no memory of its own.
@@ -39,7 +40,7 @@ type Composer struct {
 }
 
 func (l *local) newComposer(run uint64, head event.Head) *Composer {
-	c := &Composer{ledger: l, random: l.random, run: run, head: head, now: l.now()}
+	c := &Composer{ledger: l, random: l.random, run: run, head: head, now: l.now(), latest: time.UnixMicro(l.sequencer.time.latest.Load())}
 	if c.request.entries = c.firstEntry[:0]; head.Events > 0 {
 		c.request.leaves = c.firstLeaf[:0]
 	}
@@ -49,8 +50,13 @@ func (l *local) newComposer(run uint64, head event.Head) *Composer {
 // Head returns the end of the run, with what has been added so far.
 func (c *Composer) Head() event.Head { return c.head }
 
-// Now returns the reading of the ledger's clock that these events get, unless the run is already later.
+// Now returns the reading of the ledger's clock.
 func (c *Composer) Now() time.Time { return c.now }
+
+// Time returns the time that these events get: the clock's, unless the log is already later.
+func (c *Composer) Time() time.Time {
+	return time.UnixMicro(max(c.now.UnixMicro(), c.latest.UnixMicro(), c.head.Time.UnixMicro())).UTC()
+}
 
 // Once gives the append an idempotency key, of the same kind as a [Batch]'s. If the key was used in
 // the run before, the result is Repeated and says what that use appended, and nothing may be added.
@@ -103,7 +109,7 @@ func (c *Composer) add(draft event.Draft, admit func(event.Event) error) error {
 	if c.first.Repeated {
 		return &KeyConflictError{First: c.first}
 	}
-	e, err := c.head.Next(draft, c.now, c.random)
+	e, err := c.head.Next(draft, c.Time(), c.random)
 	if err != nil {
 		return err
 	}
@@ -128,6 +134,9 @@ func (c *Composer) take(e event.Event, admit func(event.Event) error) error {
 		if c.head.Events != e.Seq {
 			return fmt.Errorf("%w: another event %d was added while this one was being admitted", event.ErrBrokenChain, e.Seq)
 		}
+	}
+	if r.last = e.Time; len(r.entries) == 0 {
+		r.first = e.Time
 	}
 	if r.entries, r.bytes, c.head = append(r.entries, entryOf(e)), size, e.Head(); r.leaves != nil {
 		r.leaves = append(r.leaves, hashLeaf(e.Leaf()))

@@ -162,7 +162,9 @@ func createStore(dir string, setup Setup, key crypto.Signer, options Options) er
 	if err != nil {
 		return err
 	}
-	creation := event.Draft{Body: event.LedgerCreated{Origin: setup.Origin, Keys: []string{log.Key()}, Succeeds: setup.succession}}
+	creation := event.Draft{Body: event.LedgerCreated{
+		Origin: setup.Origin, Keys: []string{log.Key()}, Succeeds: setup.succession, Rules: event.RulesVersion,
+	}}
 	first, err := event.Head{}.Next(creation, options.Now(), rand.Reader)
 	if err != nil {
 		return err

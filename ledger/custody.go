@@ -58,6 +58,10 @@ type custody struct {
 	// lastErasure and lastRestore are the indexes of those events, or 0.
 	lastErasure, lastRestore uint64
 	unsettled                atomic.Bool
+
+	// rules is the version that the ledger was created under or upgraded to, and 0 for version 1.
+	rules     atomic.Uint64
+	upgrading sync.Mutex
 }
 
 func newCustody() custody {
@@ -69,6 +73,10 @@ func (c *custody) note(body event.Body, index uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch body := body.(type) {
+	case event.LedgerCreated:
+		c.rules.Store(body.Rules)
+	case event.LedgerUpgraded:
+		c.rules.Store(body.Rules)
 	case event.Hold:
 		c.holds[body.Run] = true
 	case event.HoldReleased:

@@ -15,9 +15,9 @@ import (
 
 // lent is a run as it stood when a peer got its turn.
 type lent struct {
-	Head event.Head
-	Now  time.Time
-	Size uint64
+	Head        event.Head
+	Now, Latest time.Time
+	Size        uint64
 }
 
 type composed struct {
@@ -70,7 +70,7 @@ func (l *Ledger) forwardCompose(ctx context.Context, run uint64, compose func(*C
 	if from.Head.Events == 0 {
 		return l.writer().Compose(ctx, run, compose)
 	}
-	c := &Composer{random: rand.Reader, run: run, head: from.Head, now: from.Now}
+	c := &Composer{random: rand.Reader, run: run, head: from.Head, now: from.Now, latest: from.Latest}
 	var used *string
 	c.ask = func(key string) (Appended, error) {
 		first, err := opOnce.call(ctx, l, runText{run, key})
@@ -116,7 +116,7 @@ func (g *guest) lend(ctx context.Context, arguments []byte) bool {
 	}
 	owed, alive := true, true // whether the peer waits for an answer, and can be reached
 	appended, err := g.local.extend(ctx, run, func(c *Composer) (Appended, error) {
-		owed, alive = false, g.answer(lent{Head: c.head, Now: c.now, Size: g.local.store.Size()}, nil)
+		owed, alive = false, g.answer(lent{Head: c.head, Now: c.now, Latest: c.latest, Size: g.local.store.Size()}, nil)
 		lease := time.NewTimer(g.limits.stall)
 		defer lease.Stop()
 		select {

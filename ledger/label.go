@@ -72,10 +72,20 @@ func (l *local) repeat(index uint64, drafts []event.Draft) (Appended, error) {
 		if err != nil {
 			return Appended{}, err
 		}
-		if first.Count != uint64(len(drafts)) || !e.Records(drafts[entry.Index-index]) {
+		if first.Count != uint64(len(drafts)) || !e.Records(underRulesOf(e, drafts[entry.Index-index])) {
 			return Appended{}, &KeyConflictError{First: first}
 		}
 	}
 	first.Repeated = true
 	return first, nil
+}
+
+// underRulesOf lets a start be repeated across an upgrade: the version of the rules is not the caller's choice.
+func underRulesOf(first event.Event, draft event.Draft) event.Draft {
+	if opening, opens := draft.Body.(event.RunOpened); opens {
+		earlier, _ := first.Body.(event.RunOpened)
+		opening.Rules = earlier.Rules
+		draft.Body = opening
+	}
+	return draft
 }

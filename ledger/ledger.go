@@ -121,6 +121,9 @@ func (l *local) load(g guard) error {
 		return err
 	}
 	l.noteFault(l.loadCustody())
+	if err := l.checkRules(); err != nil {
+		return err
+	}
 	l.noteFault(l.loadRotations())
 	l.checkpoints.guard = g
 	l.loadGuard()
@@ -156,6 +159,11 @@ func (l *local) startWriting(config config) error {
 			return err
 		}
 	}
+	last, err := l.envelopeAt(l.store.Size() - 1)
+	if err != nil {
+		return err
+	}
+	l.sequencer.time.resume(last.Time)
 	if err := l.attachAtOpen(); err != nil {
 		return err
 	}

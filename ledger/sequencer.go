@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
@@ -28,6 +29,8 @@ type request struct {
 	// leaves is nil if the entries open a run: only the sequencer knows its id.
 	leaves []merkle.Hash
 	bytes  int
+	// first and last are the times of the first and the last entry.
+	first, last time.Time
 	// subjects become labels once the run has its id.
 	subjects []string
 	// searched is a size of the log within which no run has the opening's name or key.
@@ -45,6 +48,7 @@ type request struct {
 type sequencer struct {
 	store *store.Store
 	floor floor
+	time  logTime
 
 	mu      sync.Mutex
 	queue   []*request
@@ -135,6 +139,9 @@ func (s *sequencer) commit(group []*request) {
 			if r.err = space.take(r.bytes); r.err != nil {
 				continue
 			}
+		}
+		if r.err = s.time.take(r.first, r.last); r.err != nil {
+			continue
 		}
 		if r.leaves == nil {
 			if r.err = s.claimLabels(r, claimed); r.err != nil {

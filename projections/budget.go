@@ -8,19 +8,29 @@ import (
 	"github.com/docket-ledger/docket/event"
 )
 
-// Exhausted returns the budget that forbids a governed run another dispatch at that time, if one does.
+// Exhausted returns the budget that forbids a governed run to go ahead with any call at that time, if one does.
 func (r *Run) Exhausted(at time.Time) event.Cause {
+	return r.exhausted(r.Spent(event.OverWallTime, at))
+}
+
+// ExhaustedFor is Exhausted for the dispatch of one open call, which may be charged with the wait of another.
+func (r *Run) ExhaustedFor(call Call, at time.Time) event.Cause {
+	return r.exhausted(r.isOverTime(r.clockAfter(event.Event{Time: at, Body: event.Dispatch{Call: call.ID}})))
+}
+
+func (r *Run) exhausted(overTime bool) event.Cause {
 	g := r.governed()
-	if g.Overrun != "" {
+	switch {
+	case g.Overrun != "":
 		return g.Overrun
-	}
-	for _, budget := range []event.Cause{event.OverToolCalls, event.OverFailures, event.OverWallTime} {
-		if r.Spent(budget, at) {
-			return budget
-		}
-	}
+	case r.Spent(event.OverToolCalls, r.Time):
+		return event.OverToolCalls
+	case r.Spent(event.OverFailures, r.Time):
+		return event.OverFailures
+	case overTime:
+		return event.OverWallTime
 	// Tokens are counted after they are used, so what the last allowed token proposed may still run.
-	if r.Tokens > g.Charter.Budgets.Tokens {
+	case r.Tokens > g.Charter.Budgets.Tokens:
 		return event.OverTokens
 	}
 	return ""
@@ -40,17 +50,11 @@ func (r *Run) Spent(budget event.Cause, at time.Time) bool {
 	case event.OverTokens:
 		return r.Tokens >= limits.Tokens
 	case event.OverWallTime:
-		return r.wallMicros(at) > limits.WallMicros
+		return r.isOverTime(r.clockAfter(event.Event{Time: at}))
 	case event.Looping:
 		return g.Overrun == event.Looping
 	}
 	return false
-}
-
-// WallTimeLeft returns how much of a governed run's wall time is left at that time.
-func (r *Run) WallTimeLeft(at time.Time) time.Duration {
-	limit := r.governed().Charter.Budgets.WallMicros
-	return time.Duration(limit-min(limit, r.wallMicros(at))) * time.Microsecond
 }
 
 // Counters is what a run has used before a call, as a policy sees it.
@@ -71,47 +75,6 @@ func (r *Run) Counters(call uint64) Counters {
 		}
 	}
 	return c
-}
-
-// wallMicros returns the wall time that the run will have spent by then if no event comes first.
-func (r *Run) wallMicros(at time.Time) uint64 { return r.addWallTime(at, r.waitsForPerson()) }
-
-// wallMicrosUpTo counts the time before an agent's next move even if an earlier
-// call still waits, or one open request would stop the clock for good.
-func (r *Run) wallMicrosUpTo(e event.Event) uint64 {
-	switch e.Body.(type) {
-	case event.ToolCall, event.ModelCall:
-		return r.addWallTime(e.Time, r.governed().Reconciled)
-	}
-	return r.wallMicros(e.Time)
-}
-
-func (r *Run) addWallTime(at time.Time, waited bool) uint64 {
-	passed := at.UnixMicro() - r.Time.UnixMicro()
-	if passed <= 0 || waited {
-		return r.governed().WallMicros
-	}
-	return r.governed().WallMicros + uint64(passed)
-}
-
-// waitsForPerson holds from the request until a driver takes up the answer, while no tool or voter is at work.
-func (r *Run) waitsForPerson() bool {
-	waits := r.governed().Reconciled || r.IsPaused()
-	for _, call := range r.Calls {
-		switch call.Stage {
-		case Dispatched:
-			return false
-		case InReview:
-			if !r.IsPaused() {
-				return false
-			}
-		case AwaitingApproval, Doubtful:
-			waits = true
-		case Ready:
-			waits = waits || call.Needed > 0 && call.Attempts == 0
-		}
-	}
-	return waits
 }
 
 const longestCycle = 4

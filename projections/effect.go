@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 )
@@ -19,7 +20,6 @@ func (r *Run) Grant(call Call) event.Grant {
 func (r *Run) Writes(call Call) bool { return r.Terms(call).Risk == event.Write }
 
 func (r *Run) dispatch(e event.Event, body event.Dispatch) error {
-	g := r.Governance
 	call, err := r.callAt(body.Call, "a dispatch of", Ready, Doubtful)
 	if err != nil {
 		return err
@@ -40,17 +40,21 @@ func (r *Run) dispatch(e event.Event, body event.Dispatch) error {
 			return because(event.BreakerOpen, "a dispatch of call %d while the circuit breaker of %s forbids it", call.ID, name)
 		}
 	}
-	if err := cmp.Or(r.checkUnpaused("a dispatch"), r.mayAct(e)); err != nil {
+	if err := cmp.Or(r.checkUnpaused("a dispatch"), r.mayAct()); err != nil {
 		return err
 	}
 	if err := r.checkToken(e, body.Token, call); err != nil {
 		return err
 	}
-	call.Stage, call.Attempts = Dispatched, body.Attempt
-	r.Calls[call.ID] = call
-	g.Dispatches++
-	g.noteDispatch(call)
+	r.begin(call, body.Attempt)
 	return nil
+}
+
+func (r *Run) begin(call Call, attempt uint64) {
+	call.Stage, call.Attempts = Dispatched, attempt
+	r.Calls[call.ID] = call
+	r.Governance.Dispatches++
+	r.Governance.noteDispatch(call)
 }
 
 func (r *Run) checkToken(e event.Event, signed []byte, call Call) error {
@@ -83,20 +87,39 @@ func (r *Run) settle(e event.Event, body event.ToolResult) error {
 	if body.Status == event.StatusInferred || body.Status == event.StatusInvalid && r.Writes(call) {
 		return violation("the result of call %d is recorded as %s, which does not say whether it had its effect", call.ID, body.Status)
 	}
-	r.noteOutcome(call, body.Status.Succeeded())
+	if body.Status == event.StatusErred && !r.CanErr(call) {
+		return violation("call %d is recorded as erred, which only a write under version 2 of the rules can be", call.ID)
+	}
+	r.conclude(e, call, body.Status)
+	return nil
+}
+
+// CanErr reports whether the rules know an erred result of the call. If not, a write that errs is in doubt.
+func (r *Run) CanErr(call Call) bool { return r.Rules >= 2 && r.Writes(call) }
+
+// RepeatsErred reports whether an open call could have a second time the effect of one that erred.
+func (r *Run) RepeatsErred(call Call) bool {
+	return slices.Contains(r.governed().Erred, call.Fingerprint) && !r.Terms(call).Idempotent
+}
+
+func (r *Run) conclude(e event.Event, call Call, status event.Status) {
+	g := r.Governance
+	r.noteOutcome(call, status.Succeeded())
+	if status == event.StatusErred && !slices.Contains(g.Erred, call.Fingerprint) {
+		g.Erred = slices.Concat(g.Erred, []event.Hash{call.Fingerprint})
+	}
 	switch {
-	case body.Status.Succeeded():
+	case status.Succeeded():
 		r.succeed(call, e.Seq)
 	case call.Doubted:
 		call.Stage, call.Request = Doubtful, e.Hash
 		r.Calls[call.ID] = call
-	case body.Status == event.StatusTransient:
+	case status == event.StatusTransient:
 		call.Stage = Ready
 		r.Calls[call.ID] = call
 	default:
 		delete(r.Calls, call.ID)
 	}
-	return nil
 }
 
 func (r *Run) succeed(call Call, evidence uint64) {

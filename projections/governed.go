@@ -22,6 +22,12 @@ type Governance struct {
 	Dispatches uint64 `json:"dispatches"`
 	// WallMicros is the time spent up to the last event, without waiting for people.
 	WallMicros uint64 `json:"wall_micros"`
+	// WaitedMicros is the waiting since the last move or ruling, which a move beside a waiting call is charged with.
+	WaitedMicros uint64 `json:"waited_micros,omitempty"`
+	// Ruled says that no move has come since the last ruling.
+	Ruled bool `json:"ruled,omitempty"`
+	// Erred holds the fingerprints of the writes that reported a failure and may have had an effect.
+	Erred []event.Hash `json:"erred,omitempty"`
 	// Recent holds the fingerprints in the loop window, oldest first.
 	Recent []event.Hash `json:"recent,omitempty"`
 	// Overrun is the budget that a proposal went past: steps, or the loop window.
@@ -71,7 +77,10 @@ func (r *Run) govern(e event.Event) error {
 	if _, seals := e.Body.(event.RunSealed); g.Ending == event.Stopped && !seals && !restores {
 		return violation("a %s event in a run that was stopped, and can only be sealed", e.Body.Type())
 	}
-	wall := r.wallMicrosUpTo(e)
+	if err := r.refusal(e); err != nil {
+		return err
+	}
+	clock := r.clockAfter(e)
 	var err error
 	switch body := e.Body.(type) {
 	case event.ToolCall:
@@ -118,12 +127,7 @@ func (r *Run) govern(e event.Event) error {
 	if err != nil {
 		return err
 	}
-	g.WallMicros = wall
-	switch e.Body.(type) {
-	case event.Ruling, event.RulingRefused:
-	default:
-		g.Reconciled = false
-	}
+	g.setClock(clock, e)
 	return nil
 }
 
@@ -163,7 +167,7 @@ func (r *Run) propose(e event.Event, body event.ToolCall) error {
 	case len(r.Calls) >= MaxOpenCalls && body.Replaces == 0:
 		return violation("the limit of open calls is %d", MaxOpenCalls)
 	}
-	call := Call{ID: e.Seq, Tool: body.Tool, Stage: Proposed, Proposal: e.Hash, Action: e.Payload.Commitment}
+	call := Call{ID: e.Seq, Tool: body.Tool, Stage: Proposed, Proposal: e.Hash, Action: e.Payload.Commitment, Fingerprint: body.Fingerprint}
 	if body.Hidden != nil {
 		call.Hidden, call.Action = body.Hidden, body.Hidden.Value
 	}
@@ -210,15 +214,25 @@ func (r *Run) decide(e event.Event, body event.Decision) error {
 	if _, allowed := g.Charter.Tool(call.Tool); !allowed && call.Hidden == nil {
 		return because(event.NotAllowed, "call %d was not halted, though its tool is not on the run's allow-list", call.ID)
 	}
-	if err := r.mayAct(e); err != nil {
+	if err := r.mayAct(); err != nil {
 		return err
+	}
+	if body.Outcome == event.Allow && r.RepeatsErred(call) {
+		return violation("call %d is allowed without a person, and repeats a write that erred and may have had its effect", call.ID)
 	}
 	if body.Approvals > g.Charter.EligibleApprovers() {
 		return because(event.NoApprover, "the decision demands %d approvals, and %d people can give one", body.Approvals, g.Charter.EligibleApprovers())
 	}
-	switch _, declared := g.Charter.Review(body.Review); {
-	case body.Review != "" && !declared:
+	if _, declared := g.Charter.Review(body.Review); body.Review != "" && !declared {
 		return violation("the decision demands the review %s, which the run does not declare", body.Review)
+	}
+	r.admit(e, call, body)
+	return nil
+}
+
+// admit moves a call on by a decision that is no halt.
+func (r *Run) admit(e event.Event, call Call, body event.Decision) {
+	switch {
 	case body.Review != "":
 		call.Stage, call.Needed, call.Review.Name = InReview, body.Approvals, body.Review
 	case body.Outcome == event.Escalate:
@@ -227,13 +241,12 @@ func (r *Run) decide(e event.Event, body event.Decision) error {
 		call.Stage = Ready
 	}
 	r.Calls[call.ID] = call
-	return nil
 }
 
 // closeUnrun ends a call that had no effect. A spent budget as its cause ends the run too.
 func (r *Run) closeUnrun(call Call, cause event.Cause, e event.Event) error {
 	if cause.IsBudget() {
-		if !r.Spent(cause, e.Time) {
+		if !r.Spent(cause, e.Time) && (cause != event.OverWallTime || !r.isOverTime(r.clockAfter(e))) {
 			return violation("call %d is stopped for the %s budget, which is not spent", call.ID, cause)
 		}
 		if r.Governance.Ending == "" {
@@ -244,15 +257,19 @@ func (r *Run) closeUnrun(call Call, cause event.Cause, e event.Event) error {
 	return nil
 }
 
-// mayAct refuses to let a call go ahead in a run that must end.
-func (r *Run) mayAct(e event.Event) error {
-	if cause := r.Exhausted(e.Time); cause != "" {
-		return because(cause, "a call goes ahead past the %s budget", cause)
+// mayAct refuses to let a call go ahead in a run that must end. [Run.Breach] sees to the wall time.
+func (r *Run) mayAct() error {
+	if cause := r.exhausted(false); cause != "" {
+		return pastBudget(cause)
 	}
 	if end := r.Governance.Ending; end != "" {
 		return violation("a call goes ahead in a run that must end as %s", end)
 	}
 	return nil
+}
+
+func pastBudget(budget event.Cause) error {
+	return because(budget, "a call goes ahead past the %s budget", budget)
 }
 
 // governed gives an observed run a charter that permits nothing, so that any question can be put to any run.

@@ -66,7 +66,7 @@ func (r *Run) poll(e event.Event, body event.Poll) error {
 	if len(call.Review.Asked) > 0 || len(due) == 0 {
 		return violation("a poll on call %d, whose voters have been asked already or that has none", call.ID)
 	}
-	if err := cmp.Or(r.checkUnpaused("a poll"), r.mayAct(e)); err != nil {
+	if err := cmp.Or(r.checkUnpaused("a poll"), r.mayAct()); err != nil {
 		return err
 	}
 	call.Review.Asked, call.Review.Polled, call.Review.Driver = due, e.Time, r.Governance.Driver

@@ -32,6 +32,8 @@ type Run struct {
 	Name  string     `json:"name"` // empty if there is none or the opening's payload is not at hand
 	Mode  event.Mode `json:"mode"`
 	Phase Phase      `json:"phase"`
+	// Rules is the version of the rules that the run opened under.
+	Rules uint64 `json:"rules"`
 	event.Head
 	Opened    time.Time `json:"opened"`
 	Continues uint64    `json:"continues,omitempty"`
@@ -62,6 +64,8 @@ type Call struct {
 	// Proposal is the hash of the call's envelope, and Action the commitment to its payload.
 	Proposal event.Hash `json:"proposal,omitzero"`
 	Action   event.Hash `json:"action,omitzero"`
+	// Fingerprint is equal for equal actions of the run.
+	Fingerprint event.Hash `json:"fingerprint,omitzero"`
 	// Hidden is set if the tool and its arguments are not recorded. Action is then its value.
 	Hidden *event.ShadowCommitment `json:"hidden,omitempty"`
 	// Request is the hash of the envelope that last asked for a person.
@@ -126,19 +130,23 @@ func (r *Run) Apply(e event.Event) error {
 	if err != nil {
 		return err
 	}
+	r.advance(e)
+	return nil
+}
+
+func (r *Run) advance(e event.Event) {
 	r.count(e)
 	r.Head = e.Head()
 	r.Phase = r.phase()
-	return nil
 }
 
 func (r *Run) open(e event.Event) error {
 	state := Run{ID: e.Run, Name: e.Heading().Name, Mode: event.Observed, Opened: e.Time, Calls: map[uint64]Call{}}
 	if opening, ok := e.Body.(event.RunOpened); ok {
-		if opening.Rules != event.RulesVersion {
+		if opening.Rules > event.RulesVersion {
 			return fmt.Errorf("version %d of the rules %w", opening.Rules, event.ErrUnsupported)
 		}
-		state.Mode, state.Continues = opening.Mode, opening.Continues
+		state.Mode, state.Rules, state.Continues = opening.Mode, opening.Rules, opening.Continues
 		if opening.Charter != nil {
 			state.Governance = newGovernance(e, opening)
 		}

@@ -40,8 +40,12 @@ func (r *Run) seal(e event.Event, body event.RunSealed) error {
 			return err
 		}
 	}
-	maps.DeleteFunc(r.Calls, func(id uint64, _ Call) bool { return !slices.Contains(unsettled, id) })
+	r.keepOnly(unsettled)
 	return nil
+}
+
+func (r *Run) keepOnly(calls []uint64) {
+	maps.DeleteFunc(r.Calls, func(id uint64, _ Call) bool { return !slices.Contains(calls, id) })
 }
 
 func (r *Run) checkCompletion(body event.RunSealed) error {

@@ -20,6 +20,7 @@ const (
 const (
 	Succeeded Stage = "succeeded"
 	Failed    Stage = "failed"
+	Erred     Stage = "erred" // a write that reported a failure, and may have had an effect
 	Halted    Stage = "halted"
 	Rejected  Stage = "rejected"
 	Abandoned Stage = "abandoned" // it was given up with no effect, or was waiting when its run ended
@@ -33,6 +34,7 @@ const (
 	AttemptSucceeded   AttemptOutcome = "succeeded"
 	AttemptFailed      AttemptOutcome = "failed"       // for good, with no effect
 	AttemptTransient   AttemptOutcome = "transient"    // for now, with no effect
+	AttemptErred       AttemptOutcome = "erred"        // the tool ran and reported a failure, so a write may have had an effect
 	AttemptInvalid     AttemptOutcome = "invalid"      // the tool answered, and its result breaks its contract
 	AttemptKeyConflict AttemptOutcome = "key_conflict" // the idempotency key has served another action
 	AttemptUnknown     AttemptOutcome = "unknown"

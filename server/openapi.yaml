@@ -204,8 +204,8 @@ paths:
               properties:
                 attempt: {$ref: "#/components/schemas/Number"}
                 outcome:
-                  enum: [succeeded, failed, transient, invalid, key_conflict, unknown]
-                  description: failed (for good) and transient (for now) promise that there was no effect. The last three put a write in doubt.
+                  enum: [succeeded, failed, transient, erred, invalid, key_conflict, unknown]
+                  description: failed (for good) and transient (for now) promise that there was no effect. erred says that the tool ran and reported a failure, so a repeat of that write needs a person unless it is idempotent. The last three put a write in doubt.
                 events: {type: array, items: {$ref: "#/components/schemas/Draft"}, description: "Custom events and the sandbox's, recorded with the outcome."}
       responses: {"200": {$ref: "#/components/responses/Progress"}, default: {$ref: "#/components/responses/Error"}}
   /v1/runs/{run}/calls/{call}/abandon:
@@ -721,7 +721,7 @@ components:
         run: {$ref: "#/components/schemas/Number"}
         call: {$ref: "#/components/schemas/Number"}
         stage:
-          enum: [in_review, awaiting_approval, ready, dispatched, in_doubt, succeeded, failed, halted, rejected, abandoned]
+          enum: [in_review, awaiting_approval, ready, dispatched, in_doubt, succeeded, failed, erred, halted, rejected, abandoned]
           description: The last five are final. After a transient outcome a call is ready again.
         tool: {type: string}
         arguments: {description: Exactly what was decided on. Left out once erased.}

@@ -12,6 +12,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/docket-ledger/docket/engine/internal/action"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/projections"
 )
@@ -37,15 +38,16 @@ type Request struct {
 	// Confidence is the planner's, from 0 to 1. It is 0 if the planner gave none.
 	Confidence float64
 	Counters   projections.Counters
+	// Rules is the version of the rules that the run opened under. 0 stands for the latest.
+	Rules uint64
 }
 
-// newRequest returns what a gate is asked about a call of a tool.
-func newRequest(call event.ToolCall, tool event.Tool, arguments json.RawMessage, counters projections.Counters) Request {
-	request := Request{Tool: tool.Name, Arguments: arguments, Risk: tool.Risk, Capabilities: tool.Capabilities, Counters: counters}
-	if call.Confidence != nil {
-		request.Confidence = float64(*call.Confidence) / event.FullConfidence
+// newRequest returns what a gate is asked about a recorded call of a tool.
+func newRequest(state *projections.Run, id uint64, call event.ToolCall, tool event.Tool, arguments json.RawMessage) Request {
+	return Request{
+		Tool: tool.Name, Arguments: arguments, Risk: tool.Risk, Capabilities: tool.Capabilities,
+		Confidence: action.Confidence(call), Counters: state.Counters(id), Rules: state.Rules,
 	}
-	return request
 }
 
 // Decision is a gate's answer.

@@ -156,7 +156,7 @@ func (j *runJudge) decision(p proposal, got event.Decision, state *projections.R
 	default:
 		tool, _ := charter.Tool(p.action.Tool)
 		tool.Name = p.action.Tool
-		answer, err := j.policy.Decide(context.Background(), newRequest(p.call, tool, p.action.Arguments, state.Counters(got.Call)))
+		answer, err := j.policy.Decide(context.Background(), newRequest(state, got.Call, p.call, tool, p.action.Arguments))
 		want, reason = action.Decision(action.Answer(answer), err, charter)
 	}
 	if want.Call = got.Call; !reflect.DeepEqual(got, want) {

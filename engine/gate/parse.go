@@ -69,7 +69,7 @@ func Parse(source []byte) (*Policy, error) {
 	if len(root.Content) == 0 {
 		return nil, root.errorf("expected a policy, with keys such as default and rules")
 	}
-	p := &Policy{text: text, budgets: defaultBudgets, tools: map[string]event.Tool{}, targets: map[string]Target{}}
+	p := &Policy{text: text, budgets: defaultBudgets, tools: map[string]event.Tool{}, idempotent: map[string]bool{}, targets: map[string]Target{}}
 	var demands []node
 	var intervene, shadow node
 	hasRules := false
@@ -235,6 +235,13 @@ func (p *Policy) readTool(name, n node) error {
 	var target Target
 	err := n.read(fields{
 		"risk": choice(&tool.Risk, event.Read, event.Write),
+		"idempotent": func(n node) error {
+			var value string
+			err := choice(&value, "true", "false")(n)
+			tool.Idempotent = value == "true"
+			p.idempotent[tool.Name] = tool.Idempotent
+			return err
+		},
 		"kind": choice(&target.Kind, event.FileRead, event.FileWrite, event.FileDelete, event.FileRename,
 			event.FilePermission, event.NetworkConnect, event.ProcessExec),
 		"target": func(n node) error {

@@ -30,10 +30,12 @@ type Policy struct {
 	budgets   event.Budgets
 	approvers []Approver
 	tools     map[string]event.Tool
-	targets   map[string]Target
-	reviews   []event.ReviewTerms // sorted by name
-	intervene event.InterventionTerms
-	shadow    *Shadow
+	// idempotent has the tools of which the policy says whether they are.
+	idempotent map[string]bool
+	targets    map[string]Target
+	reviews    []event.ReviewTerms // sorted by name
+	intervene  event.InterventionTerms
+	shadow     *Shadow
 }
 
 // Approver is a person whose signed rulings count.
@@ -103,18 +105,26 @@ func compile(source string) (*condition, error) {
 }
 
 // Decide implements [Gate]. The first rule whose condition holds decides. A condition that cannot be evaluated is an error.
+//
+// The rules see the risk and capabilities that the policy declares for the tool, and the request's for any other. If the
+// policy has "tools:", one that it leaves out is a write.
 func (p *Policy) Decide(_ context.Context, request Request) (Decision, error) {
+	return p.decide(request, new(bool))
+}
+
+// decide sets usedHostsWord if a rule reads a risk or capabilities that the policy does not give.
+func (p *Policy) decide(request Request, usedHostsWord *bool) (Decision, error) {
 	arguments, err := action.ParseJSON(request.Arguments)
 	if _, isObject := arguments.(map[string]any); err != nil || !isObject {
 		return Decision{Outcome: event.Halt}, errors.Join(errors.New("the arguments are not a JSON object"), err)
 	}
 	counters := request.Counters
 	variables := map[string]any{
-		"tool": request.Tool, "args": celValue(action.Native(arguments)), "risk": string(request.Risk),
-		"capabilities": request.Capabilities, "confidence": request.Confidence,
+		"tool": request.Tool, "args": celValue(action.Native(arguments)), "confidence": request.Confidence,
 		"steps": int64(counters.Steps), "tool_calls": int64(counters.ToolCalls),
 		"consecutive_failures": int64(counters.ConsecutiveFailures), "tokens": int64(counters.Tokens),
 	}
+	variables["risk"], variables["capabilities"] = p.contract(request, usedHostsWord)
 	var spent uint64
 	for _, rule := range p.rules {
 		result, details, err := rule.when.Eval(variables)
@@ -135,6 +145,29 @@ func (p *Policy) Decide(_ context.Context, request Request) (Decision, error) {
 		}
 	}
 	return Decision{Outcome: p.otherwise, Rule: defaultRule, Reason: "no rule matched"}, nil
+}
+
+// contract returns the values of the variables risk and capabilities. CEL calls a function once a rule reads it.
+func (p *Policy) contract(request Request, usedHostsWord *bool) (risk, capabilities any) {
+	hostsWord := func(value any) any {
+		return func() any {
+			*usedHostsWord = true
+			return value
+		}
+	}
+	tool, declared := p.Tool(request.Tool)
+	risk, capabilities = string(tool.Risk), tool.Capabilities
+	if declared {
+		return risk, capabilities
+	}
+	listsTools := len(p.tools) > 0
+	if !listsTools || request.Rules == 1 && request.Risk == event.Read {
+		risk = hostsWord(string(cmp.Or(request.Risk, event.Write)))
+	}
+	if !listsTools || len(request.Capabilities) > 0 {
+		capabilities = hostsWord(request.Capabilities)
+	}
+	return risk, capabilities
 }
 
 // Text returns the policy as UTF-8 with LF line ends.
@@ -181,6 +214,22 @@ func (p *Policy) Tool(name string) (tool event.Tool, declared bool) {
 		tool = event.Tool{Name: name, Risk: event.Write}
 	}
 	return tool, declared
+}
+
+// Idempotent returns whether a repeat of a tool's call does no harm: the policy's word if it says, and otherwise the host's.
+func (p *Policy) Idempotent(tool string, hostsWord bool) bool {
+	if idempotent, says := p.idempotent[tool]; says {
+		return idempotent
+	}
+	return hostsWord
+}
+
+// leastRules returns the first version of the rules that has all of the policy's keys.
+func (p *Policy) leastRules() uint64 {
+	if len(p.idempotent) > 0 {
+		return 2
+	}
+	return 1
 }
 
 // Tools returns the tools that the policy declares, sorted by name.
@@ -248,6 +297,9 @@ func (p *Policy) Check(charter *event.Charter) error {
 	for _, tool := range charter.Tools {
 		if declared, ok := p.tools[tool.Name]; ok && (declared.Risk != tool.Risk || !slices.Equal(declared.Capabilities, tool.Capabilities)) {
 			return fmt.Errorf("the risk or capabilities of the tool %s are not those that the policy gives it", tool.Name)
+		}
+		if p.Idempotent(tool.Name, tool.Idempotent) != tool.Idempotent {
+			return fmt.Errorf("the run and its policy differ on whether the tool %s is idempotent", tool.Name)
 		}
 	}
 	return p.checkShadow(charter.Shadow)

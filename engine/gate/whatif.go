@@ -60,7 +60,10 @@ func (p *Policy) reconsider(e event.Event, call event.ToolCall, state *projectio
 		if !declared && state.Governance != nil && call.Tool != "" {
 			tool, _ = state.Governance.Charter.Tool(call.Tool)
 		}
-		r.Decision, err = p.Decide(context.Background(), newRequest(call, tool, a.Arguments, state.Counters(e.Seq)))
+		// The question is what a new run would be told.
+		request := newRequest(state, e.Seq, call, tool, a.Arguments)
+		request.Rules = event.RulesVersion
+		r.Decision, err = p.Decide(context.Background(), request)
 	}
 	if err != nil {
 		r.Failed, r.Outcome, r.Reason = true, event.Halt, err.Error()

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,12 +28,23 @@ var ErrNoTerms = errors.New("the run's opening does not hold its policy")
 
 // ReadTerms returns the terms in a governed run's opening.
 func ReadTerms(opening event.Event) (Terms, error) {
-	var terms Terms
-	if json.Unmarshal(opening.Heading().Details, &terms) != nil || terms.Policy == "" {
+	var heading struct {
+		Name    string
+		Details Terms
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(opening.Payload.Bytes), []byte("{")) || !json.Valid(opening.Payload.Bytes) {
 		return Terms{}, ErrNoTerms
 	}
+	// Passing over such an opening would let one odd member switch every check of the policy off.
+	if err := json.Unmarshal(opening.Payload.Bytes, &heading); err != nil {
+		return Terms{}, errors.New("a member of the run's opening is not of its type")
+	}
+	terms := heading.Details
 	if _, err := ParseJSON(opening.Payload.Bytes); err != nil {
 		return Terms{}, fmt.Errorf("the run's opening is ambiguous: %w", err)
+	}
+	if terms.Policy == "" {
+		return Terms{}, ErrNoTerms
 	}
 	if len(terms.AgentSalt) != len(event.Salt{}) {
 		return Terms{}, errors.New("the run's opening has no salt for its agent's name")
@@ -122,4 +134,26 @@ func Approvers(n uint64) string {
 		return "1 approver"
 	}
 	return fmt.Sprintf("%d approvers", n)
+}
+
+// Repeating returns the decision on a call that repeats a write which erred, given the gate's: a person must allow it.
+func Repeating(d event.Decision, reason string, charter *event.Charter) (event.Decision, string) {
+	if d.Outcome != event.Allow {
+		return d, reason
+	}
+	reason = "the same call reported a failure before, and may have had its effect all the same"
+	if charter.EligibleApprovers() == 0 {
+		return event.Decision{Call: d.Call, Outcome: event.Halt, Rule: d.Rule, Cause: event.NoApprover}, reason +
+			`; a repeat needs an approver, or "idempotent: true" for the tool under "tools:" in the policy if a repeat does no harm`
+	}
+	d.Outcome, d.Approvals = event.Escalate, 1
+	return d, reason + ", and its tool is not idempotent"
+}
+
+// Confidence returns a call's confidence as a gate sees it: from 0 to 1, and 0 if the planner gave none.
+func Confidence(call event.ToolCall) float64 {
+	if call.Confidence == nil {
+		return 0
+	}
+	return float64(*call.Confidence) / event.FullConfidence
 }

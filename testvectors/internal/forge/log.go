@@ -18,6 +18,8 @@ type Log struct {
 	Events []event.Event
 	// Annex goes with each checkpoint.
 	Annex verify.Annex
+	// Rules is the version that runs open under.
+	Rules uint64
 	// Ledger is run 0.
 	Ledger *Run
 	// Now is the time of the next event. Each event moves it on by a second.
@@ -30,7 +32,7 @@ func NewLog(key Key, seed string) *Log { return NewSuccessor(key, seed, nil) }
 
 // NewSuccessor is NewLog for a ledger that takes over from another.
 func NewSuccessor(key Key, seed string, succeeds *event.Succession) *Log {
-	l := &Log{Key: key, Now: epoch, random: rand.NewChaCha8(sha256.Sum256([]byte(seed)))}
+	l := &Log{Key: key, Rules: 1, Now: epoch, random: rand.NewChaCha8(sha256.Sum256([]byte(seed)))}
 	l.Ledger = &Run{Log: l}
 	l.Ledger.Add(event.LedgerCreated{Origin: key.Name, Keys: []string{key.Verifier}, Succeeds: succeeds})
 	return l

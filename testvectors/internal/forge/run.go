@@ -23,7 +23,7 @@ func (l *Log) Open(name string) *Run {
 
 // Opening returns the honest opening of a run, which is governed if there is a charter.
 func (l *Log) Opening(charter *event.Charter) event.RunOpened {
-	opening := event.RunOpened{Ledger: l.Events[0].Hash, Rules: event.RulesVersion, Mode: event.Observed}
+	opening := event.RunOpened{Ledger: l.Events[0].Hash, Rules: l.Rules, Mode: event.Observed}
 	if charter != nil {
 		opening.Mode, opening.Charter = event.Governed, charter
 	}
