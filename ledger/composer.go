@@ -80,7 +80,7 @@ func (l *local) appendedWith(run uint64, key string) (Appended, error) {
 	if err != nil || !used {
 		return Appended{}, err
 	}
-	for entry, err := range l.store.Range(index, index+1, store.All(store.Everything)) {
+	for entry, err := range l.store.Range(index, index+1, store.All(store.LabelsOnly)) {
 		first := appendedAt(entry)
 		first.Repeated = err == nil
 		return first, err

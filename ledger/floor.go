@@ -44,10 +44,17 @@ func (f floor) measure() space {
 // take sets room aside for an append, which is written twice: to the WAL and to a table.
 func (s *space) take(size int) error {
 	needed := 2 * uint64(size)
-	if s.free < s.floor+needed {
-		return fmt.Errorf("%w: %d MiB are free, and an append must leave %d MiB", ErrNoSpace, s.free>>20, s.floor>>20)
+	if err := s.check(needed); err != nil {
+		return err
 	}
 	s.free -= needed
+	return nil
+}
+
+func (s space) check(needed uint64) error {
+	if s.free < needed || s.free-needed < s.floor {
+		return fmt.Errorf("%w: %d MiB are free, and an append must leave %d MiB", ErrNoSpace, s.free>>20, s.floor>>20)
+	}
 	return nil
 }
 

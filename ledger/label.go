@@ -58,15 +58,28 @@ func (l *local) repeatStart(key store.Label, drafts []event.Draft, subjects []st
 	return first, nil
 }
 
+// commitsTo also holds for an envelope that cannot be decoded, so that its damage is reported.
+func commitsTo(entry store.Entry, payload []byte) bool {
+	e, err := event.Decode(entry.Envelope)
+	return err != nil || e.Payload.Disclose(entry.Salt, payload) == nil
+}
+
 // repeat returns, marked Repeated, what an earlier use of a key appended at index, if those are the same events.
 func (l *local) repeat(index uint64, drafts []event.Draft) (Appended, error) {
 	var first Appended
-	for entry, err := range l.store.Range(index, index+uint64(max(len(drafts), 1)), store.All(store.Everything)) {
+	for entry, err := range l.store.Range(index, index+uint64(max(len(drafts), 1)), store.All(store.LabelsOnly)) {
 		if err != nil {
 			return Appended{}, err
 		}
 		if entry.Index == index {
 			first = appendedAt(entry)
+		}
+		// A large payload is not read: the commitment tells whether the draft has the same.
+		if entry.State == event.Present && entry.Payload == nil {
+			if first.Count != uint64(len(drafts)) || !commitsTo(entry, drafts[entry.Index-index].Payload) {
+				return Appended{}, &KeyConflictError{First: first}
+			}
+			entry.Payload = drafts[entry.Index-index].Payload
 		}
 		e, err := eventOf(entry)
 		if err != nil {

@@ -243,7 +243,7 @@ func (s *Store) deleteScrubbed(b *pebble.Batch, e *Entry, before Private) error 
 		}
 	}
 	if before.isBlob() && !e.isBlob() {
-		return b.Delete(key(spaceBlob, e.Index), nil)
+		return errors.Join(b.Delete(key(spaceBlob, e.Index), nil), s.deleteSize(b, e))
 	}
 	return nil
 }

@@ -89,7 +89,7 @@ func (s *Store) loadTail(size uint64) error {
 	if indexed > size {
 		return corrupt("its indexes cover %d entries, and its log has %d", indexed, size)
 	}
-	for entry, err := range s.Range(indexed, size, All(labelsOnly)) {
+	for entry, err := range s.Range(indexed, size, All(LabelsOnly)) {
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,7 @@ const (
 	spaceTile       = 't' // level, index: a full tile
 	spaceLabel      = 'u' // scope, label: the index of the event that bears it
 	spaceRun        = 'v' // run, last sequence number: the indexes of a stretch of the run
+	spaceSize       = 'w' // run, index: the size of a large payload
 	spaceMeta       = 'z' // name
 )
 
@@ -32,6 +33,7 @@ var (
 	keyLacking = key(spaceSecret, 0) // the erasures that a copy's entries show and its log lacks
 	keyIndexed = metaKey("indexed")  // the size of the log that spaceLabel and spaceRun cover
 	keyPurged  = metaKey("purged")   // the size of the log whose erasures are done
+	keySized   = metaKey("sized")   // present once spaceSize covers the log
 	keyWriting = metaKey("writing")  // present from a writer's open until its clean close
 )
 

@@ -73,7 +73,7 @@ func (s *Store) find(scope, since uint64, label Label) (index uint64, found bool
 	if index, found, err = s.findLabel(scope, since, label); !found || !hiding {
 		return index, found, err
 	}
-	entries, err := s.read([]uint64{index}, All(labelsOnly))
+	entries, err := s.read([]uint64{index}, All(LabelsOnly))
 	if err != nil || !slices.Contains(entries[0].Labels, label) {
 		return 0, false, err
 	}

@@ -23,7 +23,7 @@ type Detail int
 // The levels of detail.
 const (
 	EnvelopeOnly Detail = iota
-	labelsOnly          // the private part without a large payload
+	LabelsOnly          // the private part without a large payload
 	Everything
 )
 

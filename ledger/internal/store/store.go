@@ -57,6 +57,7 @@ type Store struct {
 	sealed, readOnly bool
 	secret           []byte
 	labellers        sync.Pool
+	sizes            sizeIndex
 	// Interrupted says that the last writer did not close the store.
 	Interrupted bool
 	keepMark    bool
@@ -91,7 +92,8 @@ func Create(fs vfs.FS, dir string, secret []byte) error {
 		return err
 	}
 	err := s.write(func(b *pebble.Batch) error {
-		return errors.Join(b.Set(keyVersion, number(formatVersion), nil), b.Set(keySecret, secret, nil), b.Set(keyIndexed, number(0), nil))
+		return errors.Join(b.Set(keyVersion, number(formatVersion), nil), b.Set(keySecret, secret, nil), b.Set(keyIndexed, number(0), nil),
+			b.Set(keySized, nil, nil))
 	})
 	return errors.Join(err, s.closePebble())
 }

@@ -1,0 +1,37 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/docket-ledger/docket/ledger/internal/store"
+)
+
+// PayloadSizes bounds the payloads of more than 256 KiB, so that a reader can set memory aside before it reads them.
+type PayloadSizes = store.Sizes
+
+var (
+	opLogSizes = defineFact("log-sizes", func(l *local) PayloadSizes { return l.store.AllSizes() })
+	opRunSizes = define("run-sizes", reads, func(_ context.Context, v visit, run uint64) (PayloadSizes, error) {
+		return v.store.RunSizes(run), nil
+	})
+	opCheckSpace = define("check-space", reads, func(_ context.Context, v visit, size uint64) (none, error) {
+		return none{}, v.sequencer.floor.measure().check(size)
+	})
+)
+
+// LogSizes returns the sizes of all payloads. In a store that has not kept them so far, the first call reads it through.
+func (l *Ledger) LogSizes() (PayloadSizes, error) {
+	return opLogSizes.call(context.Background(), l, none{})
+}
+
+// RunSizes returns the sizes of one run's payloads, which are zero if there is no such run.
+func (l *Ledger) RunSizes(run uint64) (PayloadSizes, error) {
+	return opRunSizes.call(context.Background(), l, run)
+}
+
+// CheckSpace returns [ErrNoSpace] if that many more bytes would take the store's disk below its free-space floor.
+// Whoever keeps a copy beside the ledger asks before each write.
+func (l *Ledger) CheckSpace(size uint64) error {
+	_, err := opCheckSpace.call(context.Background(), l, size)
+	return err
+}
