@@ -41,6 +41,8 @@ type Hosting struct {
 	Agent string
 	// Served lets the clients of a server be the host.
 	Served bool
+	// Owner is the name of that client, if it has one.
+	Owner string
 	// Key makes the start safe to repeat. It is unique among the ledger's openings.
 	Key string
 }
@@ -110,7 +112,7 @@ func (s *start) listHostTools(hosting Hosting) error {
 	s.charter.External, s.charter.OtherTools, s.charter.OutlivesRejection = true, hosting.OtherTools, hosting.OutlivesRejection
 	s.charter.Models = slices.Compact(slices.Sorted(slices.Values(hosting.Models)))
 	s.terms.Agent, s.opening.Key = cmp.Or(hosting.Agent, s.terms.Agent), hosting.Key
-	s.opening.Served = hosting.Served
+	s.opening.Served, s.opening.Owner = hosting.Served, hosting.Owner
 	if err := event.CheckName(s.terms.Agent); err != nil {
 		return fmt.Errorf("the agent's name: %w", err)
 	}

@@ -27,6 +27,8 @@ type RunOpened struct {
 	Charter *Charter `cbor:"5,keyasint,omitempty" json:"charter,omitempty"`
 	// Served says that a client of a server started the run. Clients can write to no other.
 	Served bool `cbor:"6,keyasint,omitempty" json:"served,omitempty"`
+	// Owner is a keyed hash of that client's name, or zero if it has none. No rule reads it.
+	Owner Hash `cbor:"7,keyasint,omitzero" json:"owner,omitzero"`
 }
 
 // Type implements [Body].

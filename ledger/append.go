@@ -29,6 +29,8 @@ type Opening struct {
 	Continues uint64
 	// Served lets the clients of a server write to the run.
 	Served bool
+	// Owner is the name of the client that started the run, if it has one. See [Ledger.OwnerTag].
+	Owner string
 	// Events follow the opening, atomically with it.
 	Events []event.Draft
 	// Key makes the call safe to repeat. It is unique among the ledger's openings.
@@ -130,7 +132,7 @@ func (l *local) rememberHead(ctx context.Context, run uint64, head event.Head) {
 func (l *local) openingDrafts(opening Opening) ([]event.Draft, error) {
 	body := event.RunOpened{
 		Ledger: l.id, Rules: event.RulesVersion, Mode: event.Observed,
-		Continues: opening.Continues, Charter: opening.Charter, Served: opening.Served,
+		Continues: opening.Continues, Charter: opening.Charter, Served: opening.Served, Owner: l.ownerTag(opening.Owner),
 	}
 	if opening.Charter != nil {
 		body.Mode = event.Governed

@@ -16,6 +16,8 @@ const (
 	labelSubject   = 't'
 	// labelGuard is no label of an event. It seals the lines of the guard's list of erasures.
 	labelGuard = 'g'
+	// labelOwner is none either. It keeps the tags of owners, which have the same key, apart from labels.
+	labelOwner = 'o'
 )
 
 func (l *local) RunNamed(name string) (uint64, error) {
