@@ -44,7 +44,7 @@ func everyBody(n uint64) []Body {
 		LedgerUpgraded{Rules: 2}, LedgerRestarted{}, Erasure{n | 1, n / 2, n}, Hold{n | 1}, HoldReleased{n | 1}, Retention{n},
 		LedgerRestored{n | 1, true}, RestoreSettled{}, RunRestored{},
 		KeyRotated{Origin: "log", Old: "old", New: "new", Size: 1, OldSignature: []byte{1}, NewSignature: []byte{2}},
-		RunOpened{Hash{1}, 1, Governed, n, someCharter(), true}, RunSealed{Failed, Crash, n, []uint64{n}}, Message{RoleUser},
+		RunOpened{Hash{1}, 1, Governed, n, someCharter(), true, Hash{byte(n)}}, RunSealed{Failed, Crash, n, []uint64{n}}, Message{RoleUser},
 		ModelCall{"gpt-4o", n, n, CutOff}, ToolCall{"a", n, Hash{byte(n)}, new(n % FullConfidence), n, nil}, ToolResult{n, StatusOK, n},
 		SourceRecord{}, Unparsed{}, FingerprintKey{}, RunResumed{}, Decision{n, Escalate, "r", 2, "", "panel", nil},
 		Ruling{Approve, n, person(1).PublicKey().Marshal(), int64(n), []byte{1}}, RulingRefused{n, Forged}, ApprovalExpired{n},

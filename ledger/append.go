@@ -156,7 +156,7 @@ func (l *local) openingDrafts(opening Opening) ([]event.Draft, error) {
 		encoder := json.NewEncoder(&heading)
 		encoder.SetEscapeHTML(false)
 		if err := encoder.Encode(event.Heading{Name: opening.Name, Details: opening.Details}); err != nil {
-			return nil, fmt.Errorf("the run's details: %w", err)
+			return nil, invalid("the run's details: %w", err)
 		}
 		first.Payload = bytes.TrimSpace(heading.Bytes())
 	}
@@ -211,7 +211,7 @@ func (l *local) Compose(ctx context.Context, run uint64, compose func(*Composer)
 
 func (l *local) extend(ctx context.Context, run uint64, write func(*Composer) (Appended, error)) (Appended, error) {
 	if run == event.LedgerRun {
-		return Appended{}, errors.New("run 0 is the ledger's own, and takes no events from callers")
+		return Appended{}, invalid("run 0 is the ledger's own, and takes no events from callers")
 	}
 	if err := l.enter(); err != nil {
 		return Appended{}, err

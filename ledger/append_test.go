@@ -346,3 +346,17 @@ func TestAComposedAppendHappensOncePerKey(t *testing.T) {
 		t.Errorf("the second use: %+v, %v; want %+v and a conflict", first, err, appended)
 	}
 }
+
+func TestAKeyOfALargePayloadTellsARepeatFromAConflict(t *testing.T) {
+	l := createOn(t, newDisk())
+	run, text := start(t, l, "a"), string(noise(1, 20<<10))
+	first := must(l.Append(t.Context(), run, Batch{Key: "k", Events: says("small", text)}))
+	first.Repeated = true
+	equal(t, "the repeat", must(l.Append(t.Context(), run, Batch{Key: "k", Events: says("small", text)})), first)
+	for _, other := range [][]event.Draft{says("small", text+"."), says("small", ""), append(says("small"), blanks(1)...)} {
+		_, err := l.Append(t.Context(), run, Batch{Key: "k", Events: other})
+		if _, conflict := errors.AsType[*KeyConflictError](err); !conflict {
+			t.Errorf("other events got %v", err)
+		}
+	}
+}

@@ -43,13 +43,13 @@ type Erased struct {
 func (e Erasure) check() error {
 	switch {
 	case strings.TrimSpace(e.Reason) == "" && !e.DryRun:
-		return errors.New("an erasure needs a reason")
+		return invalid("an erasure needs a reason")
 	case e.Subject != "" && (e.Run != 0 || len(e.Seqs) > 0):
-		return errors.New("erase either by run or by subject")
+		return invalid("erase either by run or by subject")
 	case e.Subject == "" && e.Run == event.LedgerRun:
-		return errors.New("run 0 is the ledger's own: it holds its keys and its record of erasures, and is never erased")
+		return invalid("run 0 is the ledger's own: it holds its keys and its record of erasures, and is never erased")
 	case e.Subject == "" && e.Partial:
-		return errors.New("only an erasure by subject can be partial")
+		return invalid("only an erasure by subject can be partial")
 	}
 	return nil
 }

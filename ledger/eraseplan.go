@@ -92,7 +92,7 @@ func (l *local) selectEvents(ctx context.Context, result *Erased, seqs []uint64,
 			return err
 		}
 		if chosen[e.Seq] && e.Payload.State == event.Absent {
-			return fmt.Errorf("event %d of run %d has no payload to erase", e.Seq, e.Run)
+			return invalid("event %d of run %d has no payload to erase", e.Seq, e.Run)
 		}
 		selected := len(seqs) == 0 || chosen[e.Seq] || governed && e.Seq == 1
 		switch body := e.Body.(type) {

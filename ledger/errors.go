@@ -70,6 +70,16 @@ var (
 	ErrRetained = errors.New("within the retention period")
 )
 
+// ErrInvalid marks arguments that are refused as they are. Nothing was done.
+var ErrInvalid = errors.New("the arguments are not valid")
+
+// invalidError is [ErrInvalid] in its own words.
+type invalidError struct{ error }
+
+func (e invalidError) Unwrap() []error { return []error{ErrInvalid, e.error} }
+
+func invalid(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
+
 // SequenceError says that a run had another length than the caller expected. Nothing was appended.
 type SequenceError struct{ Run, Expected, Next uint64 }
 

@@ -32,10 +32,10 @@ func (l *local) Export(ctx context.Context, w io.Writer, selection Selection) (E
 	if selection.From != nil {
 		from, err := l.ownCheckpoint(selection.From)
 		if err != nil {
-			return Exported{}, fmt.Errorf("the earlier checkpoint %w", err)
+			return Exported{}, invalid("the earlier checkpoint %w", err)
 		}
 		if from.Size > checkpoint.Size {
-			return Exported{}, fmt.Errorf("the earlier checkpoint covers %d events, and this ledger's latest only %d", from.Size, checkpoint.Size)
+			return Exported{}, invalid("the earlier checkpoint covers %d events, and this ledger's latest only %d", from.Size, checkpoint.Size)
 		}
 		x.stop = from.Size
 	}

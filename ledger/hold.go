@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +12,7 @@ import (
 func (l *local) Hold(ctx context.Context, run uint64, reason string) error {
 	return l.deciding(ctx, func() error {
 		if run == event.LedgerRun {
-			return errors.New("run 0 is the ledger's own, and needs no hold: it is never erased")
+			return invalid("run 0 is the ledger's own, and needs no hold: it is never erased")
 		}
 		if _, err := l.length(run); err != nil {
 			return err

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -40,7 +39,7 @@ func ParsePeriod(text string) (time.Duration, error) {
 
 func checkPeriod(period time.Duration) error {
 	if period < 0 || period > maxRetention || period%time.Microsecond != 0 {
-		return errors.New("a retention period is from 0 to 200 years, in whole microseconds")
+		return invalid("a retention period is from 0 to 200 years, in whole microseconds")
 	}
 	return nil
 }
@@ -54,7 +53,7 @@ func (l *local) Retention() time.Duration {
 func (l *local) SetRetention(ctx context.Context, period time.Duration, reason string) error {
 	return l.deciding(ctx, func() error {
 		if l.custody.configured && period != l.Retention() {
-			return fmt.Errorf("the retention period is set in %s, and is changed there", configFile)
+			return invalid("the retention period is set in %s, and is changed there", configFile)
 		}
 		return l.setRetention(period, reason)
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/merkle"
 )
 
 // PayloadSizes bounds the payloads of more than 256 KiB, so that a reader can set memory aside before it reads them.
@@ -13,6 +14,9 @@ var (
 	opLogSizes = defineFact("log-sizes", func(l *local) PayloadSizes { return l.store.AllSizes() })
 	opRunSizes = define("run-sizes", reads, func(_ context.Context, v visit, run uint64) (PayloadSizes, error) {
 		return v.store.RunSizes(run), nil
+	})
+	opCheckAppend = define("check-append", reads, func(_ context.Context, v visit, _ none) (none, error) {
+		return none{}, v.checkAppend()
 	})
 	opCheckSpace = define("check-space", reads, func(_ context.Context, v visit, size uint64) (none, error) {
 		return none{}, v.sequencer.floor.measure().check(size)
@@ -34,4 +38,24 @@ func (l *Ledger) RunSizes(run uint64) (PayloadSizes, error) {
 func (l *Ledger) CheckSpace(size uint64) error {
 	_, err := opCheckSpace.call(context.Background(), l, size)
 	return err
+}
+
+// CheckAppend returns why even the smallest append would be refused now, if it would.
+func (l *Ledger) CheckAppend() error {
+	_, err := opCheckAppend.call(context.Background(), l, none{})
+	return err
+}
+
+func (l *local) checkAppend() error {
+	if err := l.enter(); err != nil {
+		return err
+	}
+	defer l.writers.Done()
+	if err := l.store.Failure(); err != nil {
+		return err
+	}
+	if err := l.admit(&request{entries: make([]store.Entry, 1), leaves: make([]merkle.Hash, 1)}); err != nil {
+		return err
+	}
+	return l.sequencer.floor.measure().check(1)
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,9 +31,9 @@ func (s Selection) claim() (verify.Claim, error) {
 	case len(s.Runs) > 0 && !s.All && !interval:
 		return verify.Claim{Scope: verify.ScopeRuns, Compact: s.Compact}, nil
 	case len(s.Runs) > 0 || s.All == interval:
-		return verify.Claim{}, errors.New("select either some runs, or all, or an interval")
+		return verify.Claim{}, invalid("select either some runs, or all, or an interval")
 	case s.Compact:
-		return verify.Claim{}, errors.New("a compact capsule cannot prove that no run is missing, so it takes named runs")
+		return verify.Claim{}, invalid("a compact capsule cannot prove that no run is missing, so it takes named runs")
 	case s.All:
 		return verify.Claim{Scope: verify.ScopeAll}, nil
 	}
@@ -129,7 +128,7 @@ func (l *local) reachInterval(p *plan, size uint64) error {
 // reach extends the walk to the run's seal, or to the checkpoint's end if it has none by then.
 func (l *local) reach(p *plan, run, size uint64) error {
 	if run == event.LedgerRun {
-		return errors.New("run 0 is the ledger's own, and is exported only with all runs")
+		return invalid("run 0 is the ledger's own, and is exported only with all runs")
 	}
 	last, err := l.lastEvent(run)
 	switch {
@@ -140,7 +139,7 @@ func (l *local) reach(p *plan, run, size uint64) error {
 	case last.Head().Sealed && last.Index < size:
 		p.end = max(p.end, last.Index+1)
 	case p.claim.Compact:
-		return fmt.Errorf("run %d is still open, and a compact capsule proves a run only up to its seal", run)
+		return invalid("run %d is still open, and a compact capsule proves a run only up to its seal", run)
 	default:
 		p.end = size
 	}

@@ -17,7 +17,7 @@ import (
 
 // sentinels are the errors that errors.Is still finds across the socket, where their texts name them.
 var sentinels = []error{
-	ErrNoLedger, ErrExists, ErrLocked, ErrWrongKey, ErrGuard, ErrReadOnly, ErrClosed, ErrNewer, ErrCorrupt, ErrRead, ErrStorage,
+	ErrInvalid, ErrNoLedger, ErrExists, ErrLocked, ErrWrongKey, ErrGuard, ErrReadOnly, ErrClosed, ErrNewer, ErrCorrupt, ErrRead, ErrStorage,
 	ErrNotFound, ErrNameTaken, ErrNoSpace, ErrUnsigned, ErrGuardWrite, ErrLag, ErrUnvouched, ErrHeld, ErrRetained, ErrBackup,
 	ErrMirror, ErrMirrorUnfit, ErrFenced, ErrUnmirrored, ErrUnsettled, ErrStaleTime,
 	event.ErrSealed, event.ErrGap, event.ErrBrokenChain, event.ErrMalformed, event.ErrUnsupported, event.ErrLimit, event.ErrCommitment,

@@ -33,7 +33,7 @@ var (
 	keyLacking = key(spaceSecret, 0) // the erasures that a copy's entries show and its log lacks
 	keyIndexed = metaKey("indexed")  // the size of the log that spaceLabel and spaceRun cover
 	keyPurged  = metaKey("purged")   // the size of the log whose erasures are done
-	keySized   = metaKey("sized")   // present once spaceSize covers the log
+	keySized   = metaKey("sized")    // present once spaceSize covers the log
 	keyWriting = metaKey("writing")  // present from a writer's open until its clean close
 )
 
