@@ -23,6 +23,8 @@ type Opening struct {
 	// Subjects are tags, such as a customer's number, by which [Ledger.Erase] finds the run. Each
 	// is formed like a name. Only keyed hashes of them are kept, outside the log and its evidence.
 	Subjects []string
+	// Tags give subjects to earlier runs.
+	Tags []Tag
 	// Charter makes the run governed.
 	Charter *event.Charter
 	// Continues is an earlier run that this one continues or corrects, or 0.
@@ -40,6 +42,8 @@ type Opening struct {
 // Batch is one or more events that are appended to a run together or not at all.
 type Batch struct {
 	Events []event.Draft
+	// Tags give subjects to this run, or to earlier ones.
+	Tags []Tag
 	// ExpectSeq, unless 0, is the sequence number that the first event must get.
 	ExpectSeq uint64
 	// Key makes the call safe to repeat: the same key and events return the
@@ -102,6 +106,10 @@ func (l *local) start(ctx context.Context, opening Opening, drafts []event.Draft
 		return Appended{}, nameErr
 	}
 	if err := l.upgrade(); err != nil {
+		return Appended{}, err
+	}
+	labels, err := l.withTags(labels, opening.Tags)
+	if err != nil {
 		return Appended{}, err
 	}
 	c := l.newComposer(l.store.Size(), event.Head{})
@@ -195,6 +203,10 @@ func (l *local) appendOnce(ctx context.Context, run uint64, batch Batch) (Append
 		}
 		if err := c.addAll(batch.Events); err != nil {
 			return Appended{}, fmt.Errorf("run %d: %w", run, err)
+		}
+		labels, err := l.withTags(labels, batch.Tags)
+		if err != nil {
+			return Appended{}, err
 		}
 		return c.commit(ctx, labels)
 	})

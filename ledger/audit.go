@@ -152,7 +152,7 @@ func (a *audit) checkEntry(entry store.Entry) error {
 		if entry.Index < a.indexed {
 			a.labels++
 		}
-		if index, found, err := l.store.FindIn(entry.Scope(), label); !found || index != entry.Index {
+		if index, found, err := l.store.FindIn(entry.Scope(label), label); !found || index != entry.Index {
 			cause := cmp.Or(err, errors.New("the index has lost its name, tag or key"))
 			a.add(Damage{Index: entry.Index, Count: 1, Derived: true, Err: damaged(entry, cause)})
 			a.touch(entry.Run)

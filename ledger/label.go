@@ -13,7 +13,7 @@ const (
 	labelName      = 'n'
 	labelStartKey  = store.ContentLabel
 	labelAppendKey = 'a'
-	labelSubject   = 't'
+	labelSubject   = store.SubjectLabel
 	// labelGuard is no label of an event. It seals the lines of the guard's list of erasures.
 	labelGuard = 'g'
 	// labelOwner is none either. It keeps the tags of owners, which have the same key, apart from labels.

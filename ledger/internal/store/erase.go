@@ -233,10 +233,10 @@ func (r *packReader) rewritePack(b *pebble.Batch, index uint64) error {
 // deleteScrubbed deletes what an entry had outside its pack, and has no more.
 func (s *Store) deleteScrubbed(b *pebble.Batch, e *Entry, before Private) error {
 	for _, label := range before.Labels {
-		value, found, err := s.getOpen(labelKey(e.Scope(), label))
+		value, found, err := s.getOpen(labelKey(e.Scope(label), label))
 		// A name is free once it is hidden, so the label may be a newer run's by now.
 		if found && slices.Equal(value, number(e.Index)) && !slices.Contains(e.Labels, label) {
-			err = b.Delete(labelKey(e.Scope(), label), nil)
+			err = b.Delete(labelKey(e.Scope(label), label), nil)
 		}
 		if err != nil {
 			return err

@@ -59,7 +59,7 @@ func (t *tail) add(e *Entry) {
 		t.opened = append(t.opened, e.Run)
 	}
 	for _, label := range e.Labels {
-		t.labels[label] = place{e.Scope(), e.Index}
+		t.labels[label] = place{e.Scope(label), e.Index}
 	}
 	t.entries++
 	t.bytes += len(e.Envelope) + min(len(e.Payload), maxPackedPayload)

@@ -40,10 +40,13 @@ func (s *Store) Secret() []byte { return s.secret }
 // openings is the scope of the labels that openings bear.
 const openings = math.MaxUint64
 
-// Scope returns where the entry's labels are indexed. Those of later events are indexed by run, so that
+// SubjectLabel is the kind of label that is found as an opening's is, whichever event bears it.
+const SubjectLabel = 't'
+
+// Scope returns where one of the entry's labels is indexed. Those of later events are indexed by run, so that
 // new ones fall near each other and compaction leaves the old ones alone.
-func (e *Entry) Scope() uint64 {
-	if e.Seq == 0 {
+func (e *Entry) Scope(label Label) uint64 {
+	if e.Seq == 0 || label[0] == SubjectLabel {
 		return openings
 	}
 	return e.Run
