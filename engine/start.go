@@ -113,6 +113,9 @@ func (e *Engine) Start(ctx context.Context, name string, options ...StartOption)
 
 func (e *Engine) newStart(options []StartOption) (*start, error) {
 	policy := e.config.Policy
+	if flaws := policy.Flaws(); len(flaws) > 0 {
+		return nil, fmt.Errorf("no new run starts under this policy: %s", flaws[0])
+	}
 	s := &start{
 		engine: e, allowed: slices.Collect(maps.Keys(e.tools)), charter: policy.Charter(),
 		terms: action.Terms{Agent: e.config.Agent, AgentSalt: random(len(event.Salt{})), Policy: policy.Text(), Scope: map[string]json.RawMessage{}},
@@ -292,7 +295,7 @@ func termsOf(j *journal, known *gate.Policy) (action.Terms, *gate.Policy, error)
 	}
 	terms, err := action.ReadTerms(opening)
 	if err == nil && (known == nil || known.Text() != terms.Policy) {
-		known, err = gate.Parse([]byte(terms.Policy))
+		known, err = gate.ParseRecorded(terms.Policy)
 	}
 	if err == nil {
 		err = known.Check(j.state.Load().Governance.Charter)

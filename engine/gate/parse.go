@@ -47,8 +47,23 @@ func Load(path string) (*Policy, error) {
 	return policy, nil
 }
 
-// Parse reads a policy. An unknown key or a bad condition is an error that names its line.
+// Parse reads a policy. An unknown key, a bad condition or one of its [Policy.Flaws] is an error that names its line.
 func Parse(source []byte) (*Policy, error) {
+	policy, err := parse(source)
+	if err != nil {
+		return nil, err
+	}
+	if len(policy.flaws) > 0 {
+		return nil, errors.New(policy.flaws[0])
+	}
+	return policy, nil
+}
+
+// ParseRecorded reads the policy of a stored run, which binds that run in spite of any [Policy.Flaws].
+// No new run starts under a policy that has some.
+func ParseRecorded(text string) (*Policy, error) { return parse([]byte(text)) }
+
+func parse(source []byte) (*Policy, error) {
 	if len(source) > MaxPolicySize {
 		return nil, errors.New("the policy is past the text limit of 1 MiB")
 	}
@@ -95,6 +110,7 @@ func Parse(source []byte) (*Policy, error) {
 	if p.intervene.Response == event.Pause && len(p.approvers) == 0 {
 		return nil, intervene.errorf("only an approver can lift a pause, and the policy has no \"approvers:\"")
 	}
+	p.flaws = findFlaws(text, root)
 	if p.otherwise == "" && !hasRules {
 		return p, p.useBuiltInRules()
 	}
@@ -157,9 +173,8 @@ func (p *Policy) readRule(n node, demands *[]node) error {
 
 // readCondition refuses a leading ! or &, which YAML would silently take off the condition.
 func (p *Policy) readCondition(n node, into *string) error {
-	lines := strings.SplitN(p.text, "\n", n.Line+1)
-	if written := []rune(lines[min(n.Line, len(lines))-1]); n.Column <= len(written) && strings.ContainsRune("!&", written[n.Column-1]) {
-		return n.errorf("a condition that begins with %c needs quotes", written[n.Column-1])
+	if written := n.source(p.text); strings.HasPrefix(written, "!") || strings.HasPrefix(written, "&") {
+		return n.errorf("a condition that begins with %c needs quotes", written[0])
 	}
 	return text(into)(n)
 }

@@ -36,6 +36,7 @@ type Policy struct {
 	reviews    []event.ReviewTerms // sorted by name
 	intervene  event.InterventionTerms
 	shadow     *Shadow
+	flaws      []string
 }
 
 // Approver is a person whose signed rulings count.

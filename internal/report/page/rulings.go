@@ -64,7 +64,7 @@ func (known approverNames) of(opening event.Event) map[string]string {
 	}
 	digest := body.Charter.Policy
 	if known[digest] == nil {
-		policy, err := gate.Parse([]byte(terms.Policy))
+		policy, err := gate.ParseRecorded(terms.Policy)
 		if err != nil || policy.Digest() != digest {
 			return nil
 		}
