@@ -87,7 +87,7 @@ func (l *local) signAndGuard(ctx context.Context) (*signedCheckpoint, error) {
 		return nil, err
 	}
 	checkpoint := verify.Checkpoint{Origin: l.origin, Head: head}
-	note, err := l.signNote(checkpoint)
+	note, err := l.signNote(ctx, checkpoint)
 	if err != nil {
 		return nil, err
 	}

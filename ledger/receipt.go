@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/docket-ledger/docket/event"
@@ -32,7 +33,13 @@ func (l *local) COSEReceipt(ctx context.Context, run, seq uint64) ([]byte, error
 		case ring.key == nil:
 			return nil, errKeyLost
 		case ring == l.keys.Load(): // or else the checkpoint may be the next key's
-			return verify.FormatCOSEReceipt(p.event, p.path, p.checkpoint.note, ring.key)
+			receipt, err := l.signing.wait.await(ctx, func(context.Context) ([]byte, error) {
+				return verify.FormatCOSEReceipt(p.event, p.path, p.checkpoint.note, ring.key)
+			})
+			if errors.Is(err, errKeySilent) {
+				return nil, fmt.Errorf("%w: %w", ErrUnsigned, err)
+			}
+			return receipt, err
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/signer"
@@ -122,11 +121,11 @@ func (l *local) handOver(ctx context.Context, c *Composer, successor keyring) (r
 		Size: head.Size, Root: event.Hash(head.Root), Lost: old.log == nil,
 	}
 	if !r.Lost {
-		if r.OldSignature, err = signHandover(ctx, old.log, r); err != nil {
+		if r.OldSignature, err = l.signHandover(ctx, old.log, r); err != nil {
 			return r, fmt.Errorf("the old key cannot sign: %w", err)
 		}
 	}
-	if r.NewSignature, err = signHandover(ctx, successor.log, r); err != nil {
+	if r.NewSignature, err = l.signHandover(ctx, successor.log, r); err != nil {
 		return r, fmt.Errorf("the new key cannot sign: %w", err)
 	}
 	ring, err := old.with(r)
@@ -143,22 +142,8 @@ func (l *local) handOver(ctx context.Context, c *Composer, successor keyring) (r
 }
 
 // signHandover gives up on a silent key, because every append is waiting.
-func signHandover(ctx context.Context, log *signer.Log, r event.KeyRotated) ([]byte, error) {
-	var signature []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		signature, err = log.SignStatement(r)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return signature, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(signerPatience):
-		return nil, fmt.Errorf("it has not answered for %v", signerPatience)
-	}
+func (l *local) signHandover(ctx context.Context, log *signer.Log, r event.KeyRotated) ([]byte, error) {
+	return l.signing.wait.await(ctx, func(context.Context) ([]byte, error) { return log.SignStatement(r) })
 }
 
 func (l *local) Anchor(ctx context.Context, size uint64) ([]byte, error) {

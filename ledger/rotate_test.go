@@ -165,29 +165,6 @@ func TestOnlyTheLatestKeptCheckpointHasItsAnnexAndAnyCanGetItBack(t *testing.T) 
 	check(t, errorOf(underTrust(t, trust, l.withRotations(checkpoint).note, verify.Options{})))
 }
 
-func TestASlowKeyHoldsUpNoAppendAndASilentOneOnlyPastTheLag(t *testing.T) {
-	var slow atomic.Bool
-	asked, answer := make(chan struct{}, 1), make(chan struct{})
-	l := createIn(t, t.TempDir(), Setup{}, Options{Key: device{testKey, func() error {
-		if slow.Swap(false) {
-			asked <- struct{}{}
-			<-answer
-		}
-		return nil
-	}}})
-	defer close(answer)
-	slow.Store(true)
-	run := start(t, l, "")
-	<-asked
-	add(t, l, run, blanks(DefaultMaxUnsigned+1)...)
-	equal(t, "the signed size", l.Status().Signed, 1)
-
-	l.signing.since.Store(new(l.signing.since.Load().Add(-signerPatience)))
-	err := errorOf(l.Append(t.Context(), run, Batch{Events: blanks(1)}))
-	wantError(t, err, ErrLag)
-	wantMessage(t, err, "has not answered")
-}
-
 func TestARotationGivesUpOnASilentKeyAndLetsAppendsGoOn(t *testing.T) {
 	l := createIn(t, t.TempDir(), Setup{}, Options{})
 	ctx, cancel := context.WithCancel(t.Context())

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -23,8 +22,6 @@ import (
 const DefaultMaxUnsigned = 10_000
 
 const (
-	// signerPatience is how long a signer may say nothing before it counts as unable to sign.
-	signerPatience = 30 * time.Second
 	// partingPatience is how long Close waits for witnesses and timestamps.
 	partingPatience = 2 * time.Second
 	vouchedFile     = "vouched"
@@ -53,8 +50,7 @@ type signing struct {
 
 	// handover is held by a rotation, and shared by the appends of all runs but 0.
 	handover sync.RWMutex
-	// since is when the signature that is being made was asked for.
-	since atomic.Pointer[time.Time]
+	wait     *keyWait
 }
 
 func (s *signing) witnessKeyFile() string { return filepath.Join(s.dir, witnessKeyFile) }
@@ -62,7 +58,7 @@ func (s *signing) witnessKeyFile() string { return filepath.Join(s.dir, witnessK
 func (l *local) configureSigning(dir string, config config, options Options) (err error) {
 	s, c := &l.signing, cmp.Or(config.Signing, &signingConfig{})
 	s.files, s.dir, s.keyFile, s.offline = options.fs, dir, config.keyFile(dir), options.Offline
-	s.askPassphrase = options.Passphrase
+	s.askPassphrase, s.wait = options.Passphrase, newKeyWait(l.closed)
 	s.revoked, s.maxUnsigned = c.Revoked, *cmp.Or(c.MaxUnsigned, new(uint64(DefaultMaxUnsigned)))
 	s.panel, err = vouch.New(c.Config, panelLog{l}, func(path string) ([]byte, error) { return readSmallFile(options.fs, resolve(dir, path, "")) })
 	// A store that has lost events may have lost the rotation too, and must still be readable.
@@ -76,36 +72,32 @@ func (l *local) configureSigning(dir string, config config, options Options) (er
 }
 
 // signNote signs with the current key. The caller has the turn.
-func (l *local) signNote(checkpoint verify.Checkpoint) (note []byte, err error) {
+func (l *local) signNote(ctx context.Context, checkpoint verify.Checkpoint) ([]byte, error) {
 	ring := l.keys.Load()
 	if ring.log == nil {
 		return nil, errKeyLost
 	}
-	l.signing.since.Store(new(time.Now()))
-	defer l.signing.since.Store(nil)
-	if annex := (verify.Annex{Rotations: ring.rotations}); ring.witness != nil {
-		note, err = ring.log.Sign(checkpoint, annex, ring.witness)
-	} else {
-		note, err = ring.log.Sign(checkpoint, annex)
-	}
-	if err != nil {
+	note, err := l.signing.wait.awaitInTurn(ctx, func() ([]byte, error) {
+		annex := verify.Annex{Rotations: ring.rotations}
+		if ring.witness != nil {
+			return ring.log.Sign(checkpoint, annex, ring.witness)
+		}
+		return ring.log.Sign(checkpoint, annex)
+	})
+	if err != nil && !errors.Is(err, ctx.Err()) {
 		return nil, fmt.Errorf("%w: %w", ErrUnsigned, err)
 	}
-	return note, nil
+	return note, err
 }
 
 // checkLag refuses events that would take the log too far past a checkpoint that cannot be renewed. A slow signer is no reason.
 func (l *local) checkLag(events int) error {
-	var cause error
-	if fault := l.checkpoints.fault.Load(); fault != nil && !errors.Is(*fault, ErrMirror) { // that has a limit of its own
-		cause = *fault
-	} else if since := l.signing.since.Load(); since != nil && time.Since(*since) > signerPatience {
-		cause = fmt.Errorf("the log key has not answered for %v", signerPatience)
-	} else {
+	fault := l.checkpoints.fault.Load()
+	if fault == nil || errors.Is(*fault, ErrMirror) { // that has a limit of its own
 		return nil
 	}
 	if status := l.Status(); status.Size-status.Signed+uint64(events) > l.signing.maxUnsigned {
-		return fmt.Errorf("%w: %d are, and the limit is %d: %w", ErrLag, status.Size-status.Signed, l.signing.maxUnsigned, cause)
+		return fmt.Errorf("%w: %d are, and the limit is %d: %w", ErrLag, status.Size-status.Signed, l.signing.maxUnsigned, *fault)
 	}
 	return nil
 }
