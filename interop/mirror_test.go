@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +26,10 @@ func (s seaweed) holds(t *testing.T, bucket, text string) bool {
 		}
 	}
 	return false
+}
+
+func (s seaweed) get(t *testing.T, bucket, key string) string {
+	return string(must(io.ReadAll(must(s.GetObject(t.Context(), bucket, key, minio.GetObjectOptions{})))))
 }
 
 func (s seaweed) flags() string {
@@ -141,6 +148,91 @@ func TestAMirrorInS3(t *testing.T) {
 		}
 		s.exits(1, "docket restore s3://locked/a --dir new"+s3.flags(), "--mirror-payloads")
 		s.run("docket restore --dir new --take-over " + places)
+		s.run("docket check --dir new", "the same as the store")
+	})
+
+	t.Run("what was erased is out of sight and not gone", func(t *testing.T) {
+		s := newShell(t)
+		check(t, s3.MakeBucket(t.Context(), "hidden", minio.MakeBucketOptions{}))
+		check(t, s3.EnableVersioning(t.Context(), "hidden"))
+		s.run("docket init --mirror s3://hidden/a" + s3.flags())
+		s.run("docket import " + s.transcript("forget", 3) + " " + s.transcript("keep", 2))
+		var key, before string
+		for _, version := range s3.versions("hidden", "a/payloads/") {
+			if content := s3.get(t, "hidden", version.Key); strings.Contains(content, "forget") {
+				key, before = version.Key, content
+			}
+		}
+		s.run("docket erase 1 --reason asked")
+		put := func(key, content string) {
+			must(s3.PutObject(t.Context(), "hidden", key, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{}))
+		}
+		// Another writer's upload for the same step has the same name but for its id.
+		after, stray := s3.get(t, "hidden", key), key[:strings.LastIndex(key, "-")+1]+strings.Repeat("0", len(key)-strings.LastIndex(key, "-")-1)
+		for _, c := range []struct {
+			says  string
+			leave func()
+		}{
+			{"an earlier version", func() { put(key, before); put(key, after) }},
+			{"which no step names", func() { put(stray, before) }},
+			{"which no step names", func() {
+				put(stray, before)
+				check(t, s3.RemoveObject(t.Context(), "hidden", stray, minio.RemoveObjectOptions{}))
+			}},
+		} {
+			c.leave()
+			s.exits(1, "docket check", "what was erased of run 1", c.says)
+			s.run("docket erase 1 --reason again")
+			s.run("docket check", "the same as the store")
+			if s3.holds(t, "hidden", "forget") || !s3.holds(t, "hidden", "keep1") {
+				t.Fatal("a version has what was erased, or none has what was not")
+			}
+		}
+	})
+
+	t.Run("the rights to erase are missing", func(t *testing.T) {
+		s := newShell(t)
+		var denied atomic.Bool
+		endpoint := s3.behind(t, func(w http.ResponseWriter, r *http.Request) bool {
+			deny := denied.Load() && r.Method == http.MethodDelete
+			if deny {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			return deny
+		})
+		check(t, s3.MakeBucket(t.Context(), "rights", minio.MakeBucketOptions{}))
+		check(t, s3.EnableVersioning(t.Context(), "rights"))
+		create := "docket init --mirror s3://rights/a --mirror-endpoint " + endpoint + " --mirror-credentials " + s3.credentials
+		denied.Store(true)
+		s.exits(1, create, "nothing in it could be erased", "s3:DeleteObjectVersion")
+		denied.Store(false)
+		s.run(create)
+		s.run("docket import " + s.transcript("forget", 3))
+		denied.Store(true)
+		s.exits(1, "docket erase 1 --reason asked", "s3:DeleteObjectVersion")
+		s.exits(1, "docket check")
+		denied.Store(false)
+		s.run("docket erase 1 --reason again")
+		if s.run("docket check"); s3.holds(t, "rights", "forget") {
+			t.Fatal("a version has what was erased")
+		}
+	})
+
+	t.Run("the credentials are a role's", func(t *testing.T) {
+		s := newShell(t)
+		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") == "pod" {
+				fmt.Fprintf(w, `{"AccessKeyId":%q,"SecretAccessKey":%q,"Expiration":"2100-01-01T00:00:00Z"}`, s3Key, s3Secret)
+			}
+		}))
+		defer agent.Close()
+		s.env = append(s.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
+		s.write("token", "pod")
+		place := "s3://plain/role --key log.key --mirror-endpoint " + s3.endpoint +
+			" --mirror-role container --mirror-role-token-file token --mirror-role-endpoint " + agent.URL + "/v1/credentials"
+		s.run("docket init --mirror " + place)
+		s.run("docket import " + s.transcript("a", 3))
+		s.run("docket restore --dir new --take-over " + place)
 		s.run("docket check --dir new", "the same as the store")
 	})
 }

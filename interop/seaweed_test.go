@@ -77,16 +77,25 @@ func startSeaweed(t testing.TB) seaweed {
 // line returns an endpoint in front of the server, which drops every connection while cut.
 func (s seaweed) line(t *testing.T) (endpoint string, cut *atomic.Bool) {
 	cut = new(atomic.Bool)
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.endpoint)))
-	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return s.behind(t, func(http.ResponseWriter, *http.Request) bool {
 		if cut.Load() {
 			panic(http.ErrAbortHandler)
 		}
-		proxy.ServeHTTP(w, r)
+		return false
+	}), cut
+}
+
+// behind returns an endpoint that passes on to the server the requests that intercept does not answer.
+func (s seaweed) behind(t *testing.T, intercept func(http.ResponseWriter, *http.Request) (answered bool)) string {
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.endpoint)))
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !intercept(w, r) {
+			proxy.ServeHTTP(w, r)
+		}
 	}))
 	t.Cleanup(server.Close)
-	return server.URL, cut
+	return server.URL
 }
 
 // versions returns every version of every object below a prefix.

@@ -54,6 +54,28 @@ func (l *local) checkMirror(ctx context.Context) (size uint64, _ error) {
 		return tip.Size, fmt.Errorf("%w: it has only %d of the %d events that were sent to it; close the ledger and open it again", ErrMirrorUnfit, tip.Size, sent)
 	case l.readOnly && tip.Mode.Fences() && tip.Size < signed:
 		return tip.Size, fmt.Errorf("%w: it is the guard, and has only %d of the %d events that were signed", ErrMirrorUnfit, tip.Size, signed)
+	case leftover != nil:
+		return tip.Size, leftover
 	}
-	return tip.Size, leftover
+	return tip.Size, l.checkMirrorLeftovers(ctx, tip.Steps)
+}
+
+// checkMirrorLeftovers looks for what was erased where a restore would not: in earlier versions, and in stray files.
+func (l *local) checkMirrorLeftovers(ctx context.Context, steps uint64) error {
+	indexes, err := l.indexesOf(l.custody.allErasures())
+	if err != nil {
+		return err
+	}
+	index, place, err := l.mirror.remote.Leftover(ctx, steps, indexes)
+	if err != nil || place == "" {
+		return err
+	}
+	var run uint64
+	for entry, err := range l.store.Range(index, index+1, envelopes) {
+		if err != nil {
+			return err
+		}
+		run = entry.Run
+	}
+	return fmt.Errorf("%w as it is: what was erased of run %d may still be in %s; erase that again", ErrMirrorUnfit, run, place)
 }

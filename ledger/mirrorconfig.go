@@ -40,20 +40,35 @@ type Mirror struct {
 	// Mode defaults to MirrorGuard for a new ledger, and to the mirror's own in a restore. No signature
 	// covers that, so a restore believes no stronger mode than one that is given.
 	Mode MirrorMode `yaml:"mode,omitempty"`
-	// Endpoint is the URL of the S3 service. It has no default. That of Region is us-east-1.
+	// Endpoint is the URL of the S3 service. It has no default. That of Region is the one
+	// in an endpoint of AWS, or else us-east-1.
 	Endpoint string `yaml:"endpoint,omitempty"`
 	Region   string `yaml:"region,omitempty"`
 	// Credentials is a file that sets AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The default is the environment.
 	Credentials string `yaml:"credentials,omitempty"`
+	// Role, if set, gets temporary credentials in their place.
+	Role MirrorRole `yaml:"role,omitempty"`
 	// MaxLag is how many events the mirror may lack while it cannot be reached.
 	MaxLag *uint64 `yaml:"max_lag,omitempty"`
+}
+
+// MirrorRole names the one service that is asked for a mirror's credentials. Nothing in it has a default.
+type MirrorRole struct {
+	// From is instance, container, web-identity, or keys to assume a role with the mirror's own credentials.
+	From string `yaml:"from,omitempty"`
+	// Endpoint is the URL of the metadata service, of the container's agent, or of STS.
+	Endpoint string `yaml:"endpoint,omitempty"`
+	// ARN is the role that STS is asked for.
+	ARN string `yaml:"arn,omitempty"`
+	// TokenFile holds the web identity, or the token that a container's agent demands.
+	TokenFile string `yaml:"token_file,omitempty"`
 }
 
 func (m Mirror) mode() mirror.Mode { return mirror.Mode(cmp.Or(m.Mode, MirrorGuard)) }
 
 // from returns the mirror with its relative paths starting at an absolute dir.
 func (m Mirror) from(dir string) Mirror {
-	for _, place := range []*string{&m.To, &m.Payloads, &m.Credentials} {
+	for _, place := range []*string{&m.To, &m.Payloads, &m.Credentials, &m.Role.TokenFile} {
 		if *place != "" && !objects.IsURL(*place) {
 			*place = filepath.Clean(resolve(dir, *place, ""))
 		}
@@ -68,9 +83,13 @@ func (m Mirror) completedBy(configured *Mirror, dir string) *Mirror {
 		return &m
 	}
 	c := configured.from(absolute)
+	// These two together say whose rights are used, so they never come from two places.
+	if m.Credentials == "" && m.Role == (MirrorRole{}) {
+		m.Credentials, m.Role = c.Credentials, c.Role
+	}
 	return &Mirror{
 		To: m.To, Payloads: cmp.Or(m.Payloads, c.Payloads), Mode: cmp.Or(m.Mode, MirrorMode(c.mode())), MaxLag: cmp.Or(m.MaxLag, c.MaxLag),
-		Endpoint: cmp.Or(m.Endpoint, c.Endpoint), Region: cmp.Or(m.Region, c.Region), Credentials: cmp.Or(m.Credentials, c.Credentials),
+		Endpoint: cmp.Or(m.Endpoint, c.Endpoint), Region: cmp.Or(m.Region, c.Region), Credentials: m.Credentials, Role: m.Role,
 	}
 }
 
@@ -94,7 +113,9 @@ func (m Mirror) open(dir string, options Options) (remote mirror.Mirror, err err
 		if below, err := filepath.Rel(dir, address); err == nil && filepath.IsLocal(below) {
 			return nil, fmt.Errorf("the mirror %s must be outside the ledger's folder", address)
 		}
-		store, err := objects.Open(address, objects.Access{Files: options.fs, Endpoint: m.Endpoint, Region: m.Region, Credentials: m.Credentials})
+		store, err := objects.Open(address, objects.Access{
+			Files: options.fs, Endpoint: m.Endpoint, Region: m.Region, Credentials: m.Credentials, Role: objects.Role(m.Role),
+		})
 		if err != nil {
 			return nil, fmt.Errorf("the mirror %q: %w", address, err)
 		}

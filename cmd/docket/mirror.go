@@ -21,8 +21,12 @@ func (f *mirrorFlags) addTo(command *cobra.Command, defaultMode string) {
 	flags.StringVar((*string)(&f.Mode), "mirror-mode", "", "what waits for the mirror: nothing with the `MODE` copy, checkpoints with guard, tool calls too with dispatch (default "+defaultMode+")")
 	flags.StringVar(&f.Payloads, "mirror-payloads", "", "the mirror's payloads are at this other `ADDRESS`, so that the rest can be under object lock")
 	flags.StringVar(&f.Endpoint, "mirror-endpoint", "", "the `URL` of the S3 service")
-	flags.StringVar(&f.Region, "mirror-region", "", "the bucket's `REGION` (default us-east-1)")
+	flags.StringVar(&f.Region, "mirror-region", "", "the bucket's `REGION` (default that of an AWS endpoint, or else us-east-1)")
 	flags.StringVar(&f.Credentials, "mirror-credentials", "", "read AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY from this `FILE`, and not from the environment")
+	flags.StringVar(&f.Role.From, "mirror-role", "", "get temporary credentials from this `SOURCE`: instance, container, web-identity or keys")
+	flags.StringVar(&f.Role.Endpoint, "mirror-role-endpoint", "", "the `URL` of the service that gives the role's credentials")
+	flags.StringVar(&f.Role.ARN, "mirror-role-arn", "", "the `ARN` of the role, with web-identity and keys")
+	flags.StringVar(&f.Role.TokenFile, "mirror-role-token-file", "", "the `FILE` with the web identity, or with a container's token")
 }
 
 func (f *mirrorFlags) addToInit(command *cobra.Command) {

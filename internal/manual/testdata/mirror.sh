@@ -11,4 +11,6 @@ sed "s|https://s3.example.com|$S3_ENDPOINT|; s|/run/secrets/s3|$S3_CREDENTIALS|;
 docket import --dir configured "$sample"
 prints 'docket check --dir configured --json' '..."mirrored":...'
 
+@skip only AWS can judge a policy
+@skip it names the hosts of AWS
 @skip it is a benchmark

@@ -32,7 +32,8 @@ func failed(name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, objects.ErrMissing), errors.Is(err, objects.ErrTooLarge), errors.Is(err, objects.ErrLocked):
+	case errors.Is(err, objects.ErrMissing), errors.Is(err, objects.ErrTooLarge),
+		errors.Is(err, objects.ErrUnerasable), errors.Is(err, objects.ErrUnconditional):
 		return fmt.Errorf("%w: %s: %w", ErrUnfit, name, err)
 	}
 	return fmt.Errorf("%w: %s: %v", ErrFailed, name, err) //nolint:errorlint // see above
@@ -53,6 +54,7 @@ const (
 	tilesFolder     = "tiles"
 	payloadsFolder  = "payloads"
 	secretFile      = payloadsFolder + "/secret"
+	scratchFile     = payloadsFolder + "/scratch"
 )
 
 // numbered spreads the steps over folders of 10,000.
@@ -104,7 +106,7 @@ func (m Mirror) exists(ctx context.Context) (bool, error) {
 // Prepare readies a place for a writer. If it is to fence, it shows that the store refuses a second write of one name.
 func (m Mirror) Prepare(ctx context.Context, empty, fences bool) error {
 	if empty {
-		if err := m.Payloads.CheckErasable(ctx); err != nil {
+		if err := m.Payloads.CheckErasable(ctx, scratchFile); err != nil {
 			return failed("the bucket for payloads", err)
 		}
 		if err := errors.Join(m.Log.Prepare(ctx, stepsFolder, envelopesFolder, tilesFolder), m.Payloads.Prepare(ctx, payloadsFolder)); err != nil {

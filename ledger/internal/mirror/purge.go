@@ -40,8 +40,8 @@ func (m Mirror) remove(ctx context.Context, names []string) error {
 // It calls poll before each write, since a writer that has a successor would put back what that one has erased.
 func (w *Writer) Purge(ctx context.Context, steps uint64, indexes []uint64, poll func(context.Context) error) error {
 	var touched []payloadFile
-	orphans, err := w.mirror.survey(ctx, steps, func(file payloadFile) {
-		if i, _ := slices.BinarySearch(indexes, file.first); i < len(indexes) && indexes[i] < file.end {
+	orphans, _, err := w.mirror.survey(ctx, steps, func(file payloadFile) {
+		if _, holds := file.firstOf(indexes); holds {
 			touched = append(touched, file)
 		}
 	})
@@ -52,7 +52,6 @@ func (w *Writer) Purge(ctx context.Context, steps uint64, indexes []uint64, poll
 		return err
 	}
 	touched = slices.DeleteFunc(touched, func(file payloadFile) bool { return slices.Contains(orphans, file.String()) })
-	// A file that the listing lacks may still have earlier versions.
 	slices.SortFunc(touched, func(a, b payloadFile) int { return cmp.Compare(a.first, b.first) })
 	rest := indexes
 	for _, file := range touched {
@@ -78,6 +77,36 @@ func (w *Writer) Purge(ctx context.Context, steps uint64, indexes []uint64, poll
 	return nil
 }
 
+// firstOf returns the first of the rising log indexes that the file is for.
+func (p payloadFile) firstOf(indexes []uint64) (uint64, bool) {
+	if i, _ := slices.BinarySearch(indexes, p.first); i < len(indexes) && indexes[i] < p.end {
+		return indexes[i], true
+	}
+	return 0, false
+}
+
+// Leftover returns one of the rising log indexes whose payload may be where a reader does not look, and that place:
+// an earlier version of a file, or a file that no step names. The place is empty if there is none. Purge removes them.
+func (m Mirror) Leftover(ctx context.Context, steps uint64, indexes []uint64) (index uint64, place string, _ error) {
+	if len(indexes) == 0 {
+		return 0, "", nil
+	}
+	orphans, superseded, err := m.survey(ctx, steps, func(payloadFile) {})
+	if err != nil {
+		return 0, "", err
+	}
+	for i, name := range slices.Concat(orphans, superseded) {
+		final, _, _ := strings.Cut(name, ".") // a draft's name begins with that of its file
+		file, ok := parsePayloadFile(final)
+		if index, holds := file.firstOf(indexes); ok && holds && i < len(orphans) {
+			return index, name + ", which no step names", nil
+		} else if ok && holds {
+			return index, "an earlier version of " + name, nil
+		}
+	}
+	return 0, "", nil
+}
+
 type rewrite struct {
 	name string
 	*files
@@ -96,12 +125,18 @@ func (w *Writer) reread(touched []payloadFile) iter.Seq2[rewrite, error] {
 
 // survey shows visit each file of payloads that was written for one of the first steps, and returns those that their
 // step does not name. A step never changes, so such an orphan stays one, and anyone may remove it. Only a
-// writer's last step can have gone to another, so that takes one read for each writer.
-func (m Mirror) survey(ctx context.Context, steps uint64, visit func(payloadFile)) (orphans []string, _ error) {
+// writer's last step can have gone to another, so that takes one read for each writer. It also returns the files that
+// have earlier versions.
+func (m Mirror) survey(ctx context.Context, steps uint64, visit func(payloadFile)) (orphans, superseded []string, _ error) {
+	superseded, err := m.Payloads.Superseded(ctx, payloadsFolder)
+	if err != nil {
+		return nil, nil, failed(payloadsFolder, err)
+	}
 	last := map[string][]payloadFile{}
-	for name, err := range m.Payloads.List(ctx, payloadsFolder, "") {
+	// A delete marker hides a file from the listing, and keeps its content.
+	for name, err := range merged(m.Payloads.List(ctx, payloadsFolder, ""), superseded) {
 		if err != nil {
-			return nil, failed(payloadsFolder, err)
+			return nil, nil, failed(payloadsFolder, err)
 		}
 		if step, _, ok := numberOf(payloadsFolder, name); !ok || step >= steps {
 			continue
@@ -125,11 +160,32 @@ func (m Mirror) survey(ctx context.Context, steps uint64, visit func(payloadFile
 	}
 	for lost, err := range ahead(ctx, groups, func([]payloadFile) int { return 1 }, m.unnamed) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		orphans = append(orphans, lost...)
 	}
-	return orphans, nil
+	return orphans, superseded, nil
+}
+
+// merged yields the names of two sorted lists in order, each once.
+func merged(listed iter.Seq2[string, error], more []string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for name, err := range listed {
+			for ; err == nil && len(more) > 0 && more[0] <= name; more = more[1:] {
+				if more[0] != name && !yield(more[0], nil) {
+					return
+				}
+			}
+			if !yield(name, err) {
+				return
+			}
+		}
+		for _, name := range more {
+			if !yield(name, nil) {
+				return
+			}
+		}
+	}
 }
 
 // unnamed returns the names of one writer's files for one step, if that step went to another.

@@ -2,17 +2,17 @@ package objects
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
-	"net/url"
+	"net"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
@@ -20,6 +20,14 @@ import (
 const (
 	patience    = 10 * time.Second
 	slowestRate = 256 << 10
+)
+
+const (
+	// A write that meets another of the same name is repeated after a pause, which doubles from the first to the last.
+	firstConflictPause = 25 * time.Millisecond
+	lastConflictPause  = 800 * time.Millisecond
+	// Without the second right, AWS says of a missing object that access is denied.
+	rightsToRead = "s3:GetObject and s3:ListBucket"
 )
 
 type bucket struct {
@@ -35,22 +43,9 @@ func openBucket(address string, access Access) (Store, error) {
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		prefix += "/"
 	}
-	endpoint, err := url.Parse(access.Endpoint)
-	if err != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" || strings.TrimSuffix(access.Endpoint, "/") != endpoint.Scheme+"://"+endpoint.Host {
-		return nil, errors.New("an s3:// address needs an endpoint of the form https://HOST[:PORT], and there is no default")
-	}
-	transport, err := minio.DefaultTransport(endpoint.Scheme == "https")
+	client, err := newClient(name, access)
 	if err != nil {
 		return nil, err
-	}
-	transport.ResponseHeaderTimeout, transport.MaxIdleConnsPerHost = patience, 64
-	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds: credentials.New(keys{access}), Secure: endpoint.Scheme == "https", Transport: transport,
-		// With a region, the client asks nobody for the bucket's.
-		Region: cmp.Or(access.Region, "us-east-1"), MaxRetries: 3,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("the endpoint: %w", err)
 	}
 	return &bucket{client: minio.Core{Client: client}, name: name, prefix: prefix}, nil
 }
@@ -65,61 +60,53 @@ func (b *bucket) Create(ctx context.Context, name string, content []byte) error 
 	var options minio.PutObjectOptions
 	options.SetMatchETagExcept("*")
 	err := b.put(ctx, name, content, options)
-	if minio.ToErrorResponse(err).Code == minio.PreconditionFailed {
+	switch {
+	case statusOf(err) == http.StatusPreconditionFailed:
 		return ErrExists
+	case notImplemented(err):
+		return fmt.Errorf("%w (%.200w)", ErrUnconditional, err)
 	}
 	return err
 }
 
 // put is one request, so that it is atomic and leaves no parts behind. Object lock demands the MD5.
 func (b *bucket) put(ctx context.Context, name string, content []byte, options minio.PutObjectOptions) error {
-	ctx, cancel := within(ctx, len(content))
-	defer cancel()
 	options.DisableMultipart, options.SendContentMd5, options.DisableContentSha256 = true, true, true
-	_, err := b.client.Client.PutObject(ctx, b.name, b.prefix+name, bytes.NewReader(content), int64(len(content)), options)
+	for pause := firstConflictPause; ; pause *= 2 {
+		limited, cancel := within(ctx, len(content))
+		_, err := b.client.Client.PutObject(limited, b.name, b.prefix+name, bytes.NewReader(content), int64(len(content)), options)
+		// A conflict does not say who has won, and the client does not retry it.
+		if cancel(); statusOf(err) != http.StatusConflict || pause > lastConflictPause {
+			return explain(err, "s3:PutObject")
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// statusOf returns the HTTP status of the store's answer, or zero.
+func statusOf(err error) int { return minio.ToErrorResponse(err).StatusCode }
+
+// isCutOff reports whether an answer ended early or never came.
+func isCutOff(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// explain adds what the store's own message leaves out: the rights that the request takes, or the bucket's region.
+func explain(err error, rights string) error {
+	answer := minio.ToErrorResponse(err)
+	misplaced := answer.StatusCode == http.StatusMovedPermanently || answer.Code == minio.AuthorizationHeaderMalformed
+	switch {
+	case misplaced && answer.Region != "":
+		return fmt.Errorf("the bucket is in the region %.40q, which the endpoint or the region must name (%w)", answer.Region, err)
+	case answer.Code == minio.AccessDenied:
+		return refuse("the store denies a request that takes %s (%w)", rights, err)
+	}
 	return err
-}
-
-func (b *bucket) Replace(ctx context.Context, name string, content []byte) error {
-	if err := b.put(ctx, name, content, minio.PutObjectOptions{}); err != nil {
-		return err
-	}
-	return b.removeVersions(ctx, name, true)
-}
-
-func (b *bucket) Remove(ctx context.Context, name string) error {
-	return b.removeVersions(ctx, name, false)
-}
-
-// removeVersions names each version, since a plain delete only hides the latest.
-func (b *bucket) removeVersions(ctx context.Context, name string, keepLatest bool) error {
-	ctx, cancel := within(ctx, 0)
-	defer cancel()
-	key := b.prefix + name
-	var versions []string
-	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: key, Recursive: true, WithVersions: true}) {
-		switch {
-		case minio.ToErrorResponse(object.Err).Code == minio.NotImplemented: // a service without versions
-			object.Key, object.IsLatest = key, true
-		case object.Err != nil:
-			return object.Err
-		}
-		switch {
-		case object.Key != key:
-		case !object.IsLatest:
-			// The latest goes last, so that a listing finds the name for as long as anything of it is left.
-			versions = append([]string{object.VersionID}, versions...)
-		case !keepLatest:
-			versions = append(versions, object.VersionID)
-		}
-	}
-	for _, version := range versions {
-		if err := b.client.RemoveObject(ctx, b.name, key, minio.RemoveObjectOptions{VersionID: version}); err != nil {
-			return err
-		}
-	}
-	// A listing that its context ends does not say so.
-	return ctx.Err()
 }
 
 func (b *bucket) Get(ctx context.Context, name string, limit int) ([]byte, error) {
@@ -134,7 +121,7 @@ func (b *bucket) Get(ctx context.Context, name string, limit int) ([]byte, error
 	case err != nil && !deadline.Stop():
 		return nil, fmt.Errorf("no answer within %v", patience)
 	case err != nil:
-		return nil, err
+		return nil, explain(err, rightsToRead)
 	}
 	defer body.Close()
 	deadline.Reset(patience + time.Duration(min(info.Size, int64(limit))/slowestRate)*time.Second)
@@ -142,33 +129,36 @@ func (b *bucket) Get(ctx context.Context, name string, limit int) ([]byte, error
 }
 
 func (b *bucket) List(ctx context.Context, folder, after string) iter.Seq2[string, error] {
+	options := minio.ListObjectsOptions{Prefix: b.prefix + folder + "/"}
+	if after != "" {
+		options.StartAfter = b.prefix + after
+	}
 	return func(yield func(string, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		deadline := time.AfterFunc(patience, cancel)
-		defer deadline.Stop()
-		options := minio.ListObjectsOptions{Prefix: b.prefix + folder + "/", Recursive: true}
-		if after != "" {
-			options.StartAfter = b.prefix + after
-		}
-		for object := range b.client.ListObjectsIter(ctx, b.name, options) {
-			if deadline.Stop(); !yield(strings.TrimPrefix(object.Key, b.prefix), object.Err) || object.Err != nil {
+		for object, err := range b.list(ctx, options) {
+			if !yield(strings.TrimPrefix(object.Key, b.prefix), explain(err, "s3:ListBucket")) {
 				return
 			}
-			deadline.Reset(patience)
-		}
-		if err := ctx.Err(); err != nil {
-			yield("", fmt.Errorf("the listing was cut short: %w", err))
 		}
 	}
 }
 
-// CheckErasable takes a failure for a yes: a bucket without object lock answers with one, and so does one that may not be asked.
-func (b *bucket) CheckErasable(ctx context.Context) error {
-	ctx, cancel := within(ctx, 0)
-	defer cancel()
-	if _, mode, _, _, err := b.client.GetObjectLockConfig(ctx, b.name); err == nil && mode != nil {
-		return ErrLocked
+// list ends with the first error.
+func (b *bucket) list(ctx context.Context, options minio.ListObjectsOptions) iter.Seq2[minio.ObjectInfo, error] {
+	options.Recursive = true
+	return func(yield func(minio.ObjectInfo, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		deadline := time.AfterFunc(patience, cancel)
+		defer deadline.Stop()
+		for object := range b.client.ListObjectsIter(ctx, b.name, options) {
+			if deadline.Stop(); !yield(object, object.Err) || object.Err != nil {
+				return
+			}
+			deadline.Reset(patience)
+		}
+		// A listing that its context ends does not say so.
+		if err := ctx.Err(); err != nil {
+			yield(minio.ObjectInfo{}, fmt.Errorf("the listing was cut short: %w", err))
+		}
 	}
-	return nil
 }

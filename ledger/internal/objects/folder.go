@@ -177,4 +177,6 @@ func (f *folder) sorted(name string) ([]string, error) {
 	return names, err
 }
 
-func (f *folder) CheckErasable(context.Context) error { return nil }
+func (f *folder) Superseded(context.Context, string) ([]string, error) { return nil, nil }
+
+func (f *folder) CheckErasable(context.Context, string) error { return nil }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"net/http"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -15,7 +16,9 @@ var (
 	ErrExists   = errors.New("it exists already")
 	ErrMissing  = errors.New("it is missing")
 	ErrTooLarge = errors.New("it is larger than the format allows")
-	ErrLocked   = errors.New("it has object lock with a default retention, so nothing in it could be erased")
+	// ErrUnerasable and ErrUnconditional come with their cause.
+	ErrUnerasable    = errors.New("nothing in it could be erased")
+	ErrUnconditional = errors.New("the store lacks conditional writes, and refuses If-None-Match")
 )
 
 // Store is safe for concurrent use. Names have slashes. An object appears whole or not at all, and a write
@@ -34,8 +37,10 @@ type Store interface {
 	Get(ctx context.Context, name string, limit int) ([]byte, error)
 	// List yields in order the names in a top folder that sort after the given one.
 	List(ctx context.Context, folder, after string) iter.Seq2[string, error]
-	// CheckErasable returns ErrLocked if it can tell that Replace and Remove will be refused.
-	CheckErasable(ctx context.Context) error
+	// Superseded returns in order the names in a top folder that have a version which Get does not return.
+	Superseded(ctx context.Context, folder string) ([]string, error)
+	// CheckErasable returns ErrUnerasable if Replace and Remove will be refused. It may try them on the scratch name.
+	CheckErasable(ctx context.Context, scratch string) error
 }
 
 // Access says how to reach a store.
@@ -43,6 +48,9 @@ type Access struct {
 	Files vfs.FS
 	// Endpoint is the URL of the S3 service. Credentials is a file; without one they come from the environment.
 	Endpoint, Region, Credentials string
+	Role                          Role
+
+	transport http.RoundTripper // in place of the network
 }
 
 const scheme = "s3://"
