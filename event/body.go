@@ -46,7 +46,8 @@ func typesByName(groups ...[]Body) map[string]reflect.Type {
 	return types
 }
 
-func checkBody(body Body) error {
+// CheckBody reports whether the format allows the body.
+func CheckBody(body Body) error {
 	// Pointers and embedding types satisfy Body too, and would be read back as another type.
 	if body == nil || reflect.TypeOf(body).Kind() != reflect.Struct {
 		return malformed("an event's body must be a value of one of this package's types, not %T", body)
@@ -75,7 +76,7 @@ func decodeBody(wire *wireEnvelope) (Body, []int64, error) {
 		return nil, nil, malformed("a %s event is marked ignorable", wire.Type)
 	}
 	if body, ok := decodeKnown(wire.Type, wire.Attributes); ok {
-		return body, nil, checkBody(body)
+		return body, nil, CheckBody(body)
 	}
 	attributes, ignored, err := dropUnknown(wire, bodyType)
 	if err != nil {
@@ -85,7 +86,7 @@ func decodeBody(wire *wireEnvelope) (Body, []int64, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("the attributes of a %s event: %w", wire.Type, err)
 	}
-	return body, ignored, checkBody(body)
+	return body, ignored, CheckBody(body)
 }
 
 // decodeKnown reads the body of a known type that has no unknown attribute.

@@ -25,7 +25,7 @@ type wireEnvelope struct {
 
 // encode fills in e.Envelope and e.Hash from the other fields.
 func (e *Event) encode(binding []byte) error {
-	if err := checkBody(e.Body); err != nil {
+	if err := CheckBody(e.Body); err != nil {
 		return err
 	}
 	attributes, err := MarshalCBOR(e.Body)

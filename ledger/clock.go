@@ -8,28 +8,36 @@ import (
 	"github.com/docket-ledger/docket/event"
 )
 
-// logTime keeps every event within [event.ClockSkew] of the latest time in the log, whatever the clock does.
-type logTime struct {
-	// latest is the highest time that this process knows to be in the log, in microseconds.
-	latest atomic.Int64
-	// earliest is the lowest that a new event may have. Only the sequencer's leader touches it.
-	earliest int64
-}
+// logTime is the highest time that this process knows to be in the log, in microseconds. New events get no earlier
+// one, so that none is more than [event.ClockSkew] behind any before it, whatever the clock does.
+type logTime struct{ latest atomic.Int64 }
 
 // resume needs only the log's last event: no other is more than the skew ahead of it.
-func (t *logTime) resume(last time.Time) {
-	t.latest.Store(last.UnixMicro())
-	t.earliest = last.UnixMicro()
-}
+func (t *logTime) resume(last time.Time) { t.latest.Store(last.UnixMicro()) }
 
-// take admits an append whose events have times from first to last.
+func (t *logTime) load() time.Time { return time.UnixMicro(t.latest.Load()) }
+
+// take admits an append whose events have times from first to last. Only the sequencer's leader calls it.
 func (t *logTime) take(first, last time.Time) error {
-	if first.UnixMicro() < t.earliest {
+	latest := t.load()
+	if latest.Sub(first) > event.ClockSkew {
 		return ErrStaleTime
 	}
-	if micros := last.UnixMicro(); micros > t.latest.Load() {
-		t.latest.Store(micros)
-		t.earliest = max(t.earliest, micros-event.ClockSkew.Microseconds())
+	if last.After(latest) {
+		t.latest.Store(last.UnixMicro())
+	}
+	return nil
+}
+
+// checkFresh is for events that were composed under an earlier holder, when the log had that size.
+func (l *local) checkFresh(composed time.Time, size uint64) error {
+	for e, err := range l.Log(Read{From: size, SkipPayloads: true}) {
+		if err != nil {
+			return err
+		}
+		if e.Time.Sub(composed) > event.ClockSkew {
+			return ErrStaleTime
+		}
 	}
 	return nil
 }

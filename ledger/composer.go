@@ -40,7 +40,7 @@ type Composer struct {
 }
 
 func (l *local) newComposer(run uint64, head event.Head) *Composer {
-	c := &Composer{ledger: l, random: l.random, run: run, head: head, now: l.now(), latest: time.UnixMicro(l.sequencer.time.latest.Load())}
+	c := &Composer{ledger: l, random: l.random, run: run, head: head, now: l.now(), latest: l.sequencer.time.load()}
 	if c.request.entries = c.firstEntry[:0]; head.Events > 0 {
 		c.request.leaves = c.firstLeaf[:0]
 	}

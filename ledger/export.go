@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
@@ -61,7 +60,7 @@ type export struct {
 	withhold bool
 	// stop is an index that no skip may pass over, so that the verifier sees the root at that size.
 	stop uint64
-	// companions are the events of run 0 that come along and are not written yet.
+	// companions are the events of run 0 that are not written yet. Every capsule has them all.
 	companions []event.Event
 
 	frontier merkle.Frontier
@@ -72,22 +71,12 @@ func (x *export) findLedgerEvents() error {
 	if x.claim.Scope == verify.ScopeAll {
 		return nil
 	}
-	indexes := []uint64{0}
-	for _, erasure := range x.ledger.custody.allErasures() {
-		if erasure.index < x.tree.Size && x.exports(erasure.Run) {
-			indexes = append(indexes, erasure.index)
-		}
-	}
-	for _, rotation := range x.ledger.keys.Load().rotations {
-		if rotation.Size < x.tree.Size {
-			indexes = append(indexes, rotation.Size)
-		}
-	}
-	slices.Sort(indexes)
-	for _, index := range indexes {
-		e, err := x.ledger.envelopeAt(index)
+	for e, err := range x.ledger.Events(event.LedgerRun, Read{SkipPayloads: true}) {
 		if err != nil {
-			return err
+			return fmt.Errorf("reading run 0: %w", err)
+		}
+		if e.Index >= x.tree.Size {
+			break
 		}
 		x.companions = append(x.companions, e)
 	}
@@ -116,7 +105,7 @@ func (x *export) walk(ctx context.Context) error {
 
 func (x *export) entry(entry store.Entry) error {
 	exported := x.exports(entry.Run)
-	isCompanion := entry.Run == event.LedgerRun && x.isCompanion(entry.Index)
+	isCompanion := entry.Run == event.LedgerRun && x.claim.Scope != verify.ScopeAll
 	if isCompanion || !exported && x.claim.Compact {
 		return nil
 	}
@@ -133,11 +122,6 @@ func (x *export) entry(entry store.Entry) error {
 		return err
 	}
 	return x.event(e)
-}
-
-func (x *export) isCompanion(index uint64) bool {
-	_, found := slices.BinarySearchFunc(x.companions, index, func(e event.Event, index uint64) int { return cmp.Compare(e.Index, index) })
-	return found
 }
 
 func (x *export) event(e event.Event) error {

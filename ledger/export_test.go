@@ -74,7 +74,9 @@ func (h history) randomSelection(random *rand.Rand) (s Selection, want []uint64)
 	case 1, 2:
 		within := want[random.IntN(len(want))]
 		s.Begin, s.End = random.Uint64N(within+1), within+1+random.Uint64N(uint64(len(h.log)))>>random.IntN(8)
-		want = slices.DeleteFunc(want, func(run uint64) bool { return run < s.Begin || run >= s.End })
+		want = slices.DeleteFunc(want, func(run uint64) bool {
+			return run >= s.End || h.isSealed(run) && h.runs[run][len(h.runs[run])-1].Index < s.Begin
+		})
 	default:
 		for range 1 + random.IntN(3) {
 			s.Runs = append(s.Runs, want[random.IntN(len(want))])
@@ -89,7 +91,7 @@ func (h history) isProved(t *testing.T, s Selection, want []uint64, result *veri
 	equal(t, "the runs", len(result.Runs), len(want))
 	equal(t, "compact", result.Compact, s.Compact)
 	equal(t, "whether the scope is all", result.Scope == verify.ScopeAll, s.All)
-	equal(t, "whether the scope is a range", result.Scope == verify.ScopeRange, s.End != 0)
+	equal(t, "whether the scope is a period", result.Scope == verify.ScopePeriod, s.End != 0)
 	equal(t, "whether it extends a checkpoint", result.Extends != nil, s.From != nil)
 	for i, run := range result.Runs {
 		equal(t, "the run", run.ID, want[i])
@@ -107,10 +109,10 @@ func (h history) isProved(t *testing.T, s Selection, want []uint64, result *veri
 func (h history) leaksNothing(t *testing.T, s Selection, want []uint64, capsule []byte) {
 	for _, e := range h.log {
 		exported := slices.Contains(want, e.Run)
-		if got := bytes.Contains(capsule, e.Envelope); got != (exported || s.All || e.Index == 0) {
+		if got := bytes.Contains(capsule, e.Envelope); got != (exported || e.Run == event.LedgerRun) {
 			t.Fatalf("the envelope of event %d of run %d is in the capsule: %v", e.Seq, e.Run, got)
 		}
-		if s.Compact && !exported && e.Index > 0 && bytes.Contains(capsule, e.Leaf().Encode()) {
+		if s.Compact && !exported && e.Run != event.LedgerRun && bytes.Contains(capsule, e.Leaf().Encode()) {
 			t.Fatalf("a compact capsule has the leaf at index %d", e.Index)
 		}
 		if e.Payload.State != event.Present {
@@ -195,7 +197,7 @@ func TestAnExportThatCannotBeProvedIsRefused(t *testing.T) {
 		{Selection{Runs: open, Compact: true}, "still open"},
 		{Selection{Runs: []uint64{0}}, "the ledger's own"},
 		{Selection{Runs: []uint64{2}}, "not found"},
-		{Selection{Begin: 2, End: 99}, "not found"},
+		{Selection{Begin: 3, End: 99}, "not found"},
 		{Selection{Begin: 9, End: 2}, "not found"},
 		{Selection{All: true, From: []byte("text")}, "damaged or another ledger's"},
 		{Selection{All: true, From: checkpointOf(t, createOn(t, vfs.NewMem()))}, "damaged or another ledger's"},
@@ -210,12 +212,12 @@ func TestAnExportThatCannotBeProvedIsRefused(t *testing.T) {
 	wantError(t, errorOf(l.Export(t.Context(), writer, Selection{All: true})), errDisk)
 }
 
-func TestAnIntervalHoldsEveryRunOpenedInItsTime(t *testing.T) {
+func TestIntervalsOfConsecutiveTimesAbut(t *testing.T) {
 	var clock atomic.Int64
 	options := on(vfs.NewMem())
 	options.Now = func() time.Time { return time.Unix(clock.Load(), 0) }
 	l := createIn(t, home, Setup{}, options)
-	for _, second := range []int64{10, 30, 20, 40} {
+	for _, second := range []int64{10, 20, 30, 25, 40} {
 		clock.Store(second)
 		start(t, l, "")
 	}
@@ -224,10 +226,11 @@ func TestAnIntervalHoldsEveryRunOpenedInItsTime(t *testing.T) {
 		since, until time.Time
 		want         [2]uint64
 	}{
-		{want: [2]uint64{1, 5}},
-		{since: at(30), want: [2]uint64{2, 5}},
-		{until: at(30), want: [2]uint64{1, 4}},
-		{at(20), at(30), [2]uint64{3, 4}},
+		{want: [2]uint64{1, 6}},
+		{until: at(20), want: [2]uint64{1, 2}},
+		{at(20), at(30), [2]uint64{2, 3}},
+		{at(30), at(35), [2]uint64{3, 5}},
+		{since: at(35), want: [2]uint64{5, 6}},
 	} {
 		begin, end, err := l.Interval(c.since, c.until)
 		check(t, err)

@@ -120,9 +120,8 @@ func (l *Ledger) HasSubject(run uint64, subject string) (bool, error) {
 	return opHasSubject.call(context.Background(), l, runText{run, subject})
 }
 
-// Interval returns the shortest interval of log indexes, for a [Selection], that
-// holds every run opened from since until before until. A zero time sets no bound.
-// Times are the ledger's own, and a capsule proves only the indexes.
+// Interval returns the log indexes, for a [Selection], of the events from since until before until. A zero time sets
+// no bound. Intervals of consecutive times abut. Times are the ledger's own, and a capsule proves only the indexes.
 func (l *Ledger) Interval(since, until time.Time) (begin, end uint64, err error) {
 	i, err := opInterval.call(context.Background(), l, period{since, until})
 	return i.Begin, i.End, err

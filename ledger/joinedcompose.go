@@ -116,7 +116,10 @@ func (g *guest) lend(ctx context.Context, arguments []byte) bool {
 	}
 	owed, alive := true, true // whether the peer waits for an answer, and can be reached
 	appended, err := g.local.extend(ctx, run, func(c *Composer) (Appended, error) {
-		owed, alive = false, g.answer(lent{Head: c.head, Now: c.now, Latest: c.latest, Size: g.local.store.Size()}, nil)
+		// The size is read first, so that the latest time covers all of it.
+		from := lent{Head: c.head, Now: c.now, Size: g.local.store.Size()}
+		from.Latest = g.local.sequencer.time.load()
+		owed, alive = false, g.answer(from, nil)
 		lease := time.NewTimer(g.limits.stall)
 		defer lease.Stop()
 		select {
@@ -188,6 +191,10 @@ func (c *Composer) adoptLate(ctx context.Context, a composed) (Appended, error) 
 	}
 	if c.ledger.erasedSince(a.From.Size, func(run uint64) bool { return run == c.run }) {
 		return Appended{}, fmt.Errorf("run %d had an erasure while these events were composed, so they were not appended", c.run)
+	}
+	lent := Composer{head: a.From.Head, now: a.From.Now, latest: a.From.Latest}
+	if err := c.ledger.checkFresh(lent.Time(), a.From.Size); err != nil {
+		return Appended{}, err
 	}
 	return c.adopt(ctx, a)
 }

@@ -121,9 +121,7 @@ func (l *local) load(g guard) error {
 		return err
 	}
 	l.noteFault(l.loadCustody())
-	if err := l.checkRules(); err != nil {
-		return err
-	}
+	l.noteFault(l.checkRules())
 	l.noteFault(l.loadRotations())
 	l.checkpoints.guard = g
 	l.loadGuard()

@@ -14,7 +14,7 @@ type Selection struct {
 	Runs []uint64
 	// All selects every run, and proves that none is missing.
 	All bool
-	// Begin and End select every run that opens at those log indexes, and prove that none is missing. End is exclusive.
+	// Begin and End select a period: every run that is open at any of those log indexes. End is exclusive.
 	Begin, End uint64
 
 	// Withhold leaves the payloads out.
@@ -37,27 +37,27 @@ func (s Selection) claim() (verify.Claim, error) {
 	case s.All:
 		return verify.Claim{Scope: verify.ScopeAll}, nil
 	}
-	return verify.Claim{Scope: verify.ScopeRange, Begin: max(s.Begin, event.LedgerRun+1), End: s.End}, nil
+	return verify.Claim{Scope: verify.ScopePeriod, Begin: max(s.Begin, event.LedgerRun+1), End: s.End}, nil
 }
 
-func (l *local) Interval(since, until time.Time) (begin, end uint64, err error) {
-	for run, err := range l.Runs() {
+// Interval places each bound at the first event that is not before it, so that consecutive intervals abut.
+func (l *local) Interval(since, until time.Time) (begin, end uint64, _ error) {
+	for e, err := range l.Log(Read{From: event.LedgerRun + 1, SkipPayloads: true}) {
 		if err != nil {
 			return 0, 0, err
 		}
-		opening, err := l.Event(run, 0)
-		if err != nil {
-			return 0, 0, err
+		if !until.IsZero() && !e.Time.Before(until) {
+			break
 		}
-		if opening.Time.Before(since) || !until.IsZero() && !opening.Time.Before(until) {
-			continue
+		if end = e.Index + 1; begin == 0 && !e.Time.Before(since) {
+			begin = e.Index
 		}
-		if end = run + 1; begin == 0 {
-			begin = run
+		if begin != 0 && until.IsZero() {
+			return begin, l.store.Size(), nil
 		}
 	}
 	if begin == 0 {
-		return 0, 0, fmt.Errorf("a run opened in that time was %w", ErrNotFound)
+		return 0, 0, fmt.Errorf("an event in that time was %w", ErrNotFound)
 	}
 	return begin, end, nil
 }
@@ -65,20 +65,14 @@ func (l *local) Interval(since, until time.Time) (begin, end uint64, err error) 
 // plan is a selection worked out against one checkpoint.
 type plan struct {
 	claim verify.Claim
-	runs  []uint64 // sorted, for ScopeRuns
+	runs  []uint64 // sorted; those that the claim's indexes do not select
 	// The leaves from begin up to end are walked one by one.
 	begin, end uint64
 }
 
 func (p *plan) exports(run uint64) bool {
-	switch p.claim.Scope {
-	case verify.ScopeAll:
-		return true
-	case verify.ScopeRange:
-		return p.claim.Begin <= run && run < p.claim.End
-	}
-	_, found := slices.BinarySearch(p.runs, run)
-	return found
+	_, listed := slices.BinarySearch(p.runs, run)
+	return listed || p.claim.Scope == verify.ScopeAll || p.claim.Begin <= run && run < p.claim.End
 }
 
 func (l *local) plan(selection Selection, size uint64) (*plan, error) {
@@ -86,43 +80,89 @@ func (l *local) plan(selection Selection, size uint64) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{claim: claim, runs: slices.Compact(slices.Sorted(slices.Values(selection.Runs)))}
-	if claim.Scope == verify.ScopeRuns {
-		p.begin = p.runs[0]
-		for _, run := range p.runs {
-			if err := l.reach(p, run, size); err != nil {
-				return nil, err
-			}
-		}
-		return p, nil
-	}
-	if p.end = size; claim.Scope == verify.ScopeRange {
+	p := &plan{claim: claim, runs: selection.Runs}
+	switch claim.Scope {
+	case verify.ScopeAll:
+		p.end = size
+		return p, l.checkAnyRun(size)
+	case verify.ScopePeriod:
 		p.claim.End = min(claim.End, size)
-		p.begin, p.end = claim.Begin, p.claim.End
+		if err := l.planPeriod(p, size); err != nil {
+			return nil, err
+		}
+	default:
+		p.begin = size
 	}
-	return p, l.reachInterval(p, size)
+	p.runs = slices.Compact(slices.Sorted(slices.Values(p.runs)))
+	for _, run := range p.runs {
+		if err := l.reach(p, run, size); err != nil {
+			return nil, err
+		}
+		p.begin = min(p.begin, run)
+	}
+	return p, nil
 }
 
-func (l *local) reachInterval(p *plan, size uint64) error {
-	empty, end := true, p.end
-	for run, err := range l.runsFrom(max(p.begin, event.LedgerRun+1)) {
+var errNoRun = fmt.Errorf("a run to export was %w", ErrNotFound)
+
+func (l *local) checkAnyRun(size uint64) error {
+	for run, err := range l.runsFrom(event.LedgerRun + 1) {
+		if err != nil || run < size {
+			return err
+		}
+		break
+	}
+	return errNoRun
+}
+
+// planPeriod reaches the runs that open in the period, and lists the earlier ones that it needs.
+func (l *local) planPeriod(p *plan, size uint64) error {
+	if p.begin, p.end = p.claim.Begin, p.claim.End; p.begin >= p.end {
+		return errNoRun
+	}
+	opened := false
+	for run, err := range l.runsFrom(event.LedgerRun + 1) {
 		if err != nil {
 			return err
 		}
-		if run >= end {
+		if run >= p.claim.End {
 			break
 		}
-		if empty = false; p.end == size {
-			break
+		if run < p.claim.Begin {
+			err = l.listIfOpen(p, run)
+		} else if opened, err = true, l.reach(p, run, size); err == nil {
+			err = l.listParentIfLate(p, run)
 		}
-		if err := l.reach(p, run, size); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	if empty {
-		return fmt.Errorf("a run to export was %w", ErrNotFound)
+	if !opened && len(p.runs) == 0 {
+		return errNoRun
 	}
 	return nil
+}
+
+func (l *local) listIfOpen(p *plan, run uint64) error {
+	last, err := l.lastEvent(run)
+	if err == nil && (!last.Head().Sealed || last.Index >= p.claim.Begin) {
+		p.runs = append(p.runs, run)
+	}
+	return err
+}
+
+// listParentIfLate brings along the governed run that an observed one continues, without which a late result cannot be judged.
+func (l *local) listParentIfLate(p *plan, run uint64) error {
+	first, err := l.envelopeAt(run)
+	opening, _ := first.Body.(event.RunOpened)
+	if err != nil || opening.Mode != event.Observed || opening.Continues == 0 || opening.Continues >= p.claim.Begin {
+		return err
+	}
+	first, err = l.envelopeAt(opening.Continues)
+	if parent, _ := first.Body.(event.RunOpened); parent.Mode == event.Governed {
+		p.runs = append(p.runs, opening.Continues)
+	}
+	return err
 }
 
 // reach extends the walk to the run's seal, or to the checkpoint's end if it has none by then.

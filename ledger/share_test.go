@@ -195,7 +195,9 @@ func methodCases(t *testing.T) []methodCase {
 		{"RunNamed", func(l *Ledger) string { return outcome(l.RunNamed("first")) + outcome(l.RunNamed("none")) }},
 		{"RunStartedWith", func(l *Ledger) string { return outcome(l.RunStartedWith("k\xff")) + outcome(l.RunStartedWith("")) }},
 		{"HasSubject", func(l *Ledger) string { return outcome(l.HasSubject(1, "ann")) + outcome(l.HasSubject(5, "ann")) }},
-		{"OwnerTag", func(l *Ledger) string { return outcome(must(l.OwnerTag("a")) == must(l.OwnerTag("b")), must(l.OwnerTag(""))) }},
+		{"OwnerTag", func(l *Ledger) string {
+			return outcome(must(l.OwnerTag("a")) == must(l.OwnerTag("b")), must(l.OwnerTag("")))
+		}},
 		{"LogSizes", func(l *Ledger) string { return outcome(l.LogSizes()) }},
 		{"RunSizes", func(l *Ledger) string { return outcome(l.RunSizes(1)) }},
 		{"CheckSpace", func(l *Ledger) string { return outcome(l.CheckSpace(1), errors.Is(l.CheckSpace(1<<62), ErrNoSpace)) }},

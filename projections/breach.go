@@ -58,7 +58,7 @@ func (r *Run) checkWallTime(e event.Event) error {
 // Admits reports whether the rules would take a ruling at the time of e, in its place.
 func (r *Run) Admits(ruling event.Ruling, e event.Event) bool {
 	e.Body = ruling
-	return r.Governance != nil && r.Clone().Apply(e) == nil
+	return r.Governance != nil && event.CheckBody(ruling) == nil && r.Clone().Apply(e) == nil
 }
 
 // Force advances a governed run past an event that [Run.Apply] refused with a [Violation]. It takes a call to have gone as

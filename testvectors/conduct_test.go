@@ -20,7 +20,11 @@ type stubJudge struct {
 }
 
 func (j stubJudge) Begin(event.Event) (verify.RunJudge, error) { return j, j.begin }
-func (j stubJudge) Complete() bool                             { return !j.partial }
+func (j stubJudge) Recheck(verify.RunJudge) []verify.Breach    { return nil }
+func (j stubJudge) Assess() verify.Assessment {
+	return verify.Assessment{HasPolicy: true, LacksPayload: j.partial}
+}
+
 func (j stubJudge) Judge(e event.Event, _ *projections.Run) error {
 	if _, decides := e.Body.(event.Decision); decides {
 		return j.decision
@@ -40,15 +44,17 @@ func TestConductSaysHowFarARunWasJudged(t *testing.T) {
 		"pinned policy":                 {judge: stubJudge{}, pinned: true, require: verify.Lawful, conduct: verify.Lawful},
 		"declared policy":               {judge: stubJudge{}, conduct: verify.LawfulAsDeclared},
 		"declared policy is not enough": {judge: stubJudge{}, require: verify.Lawful, verdict: verify.Incomplete},
-		"no judge":                      {pinned: true, conduct: verify.NotJudged},
-		"judge lacks a plug-in":         {judge: stubJudge{begin: event.ErrUnsupported}, pinned: true, conduct: verify.NotJudged},
-		"judge misses a payload":        {judge: stubJudge{partial: true}, pinned: true, conduct: verify.AsRecorded},
-		"opening withheld":              {judge: stubJudge{}, pinned: true, withheld: []uint64{1}, conduct: verify.AsRecorded},
-		"arguments withheld":            {judge: stubJudge{}, pinned: true, withheld: []uint64{3}, conduct: verify.AsRecorded},
+		"no judge":                      {require: verify.NotJudged, pinned: true, conduct: verify.NotJudged},
+		"judge lacks a plug-in":         {require: verify.NotJudged, judge: stubJudge{begin: event.ErrUnsupported}, pinned: true, conduct: verify.NotJudged},
+		"judge misses a payload":        {require: verify.NotJudged, judge: stubJudge{partial: true}, pinned: true, conduct: verify.AsRecorded},
+		"opening withheld":              {require: verify.NotJudged, judge: stubJudge{}, pinned: true, withheld: []uint64{1}, conduct: verify.AsRecorded},
+		"arguments withheld":            {require: verify.NotJudged, judge: stubJudge{}, pinned: true, withheld: []uint64{3}, conduct: verify.AsRecorded},
 		"own gate":                      {judge: stubJudge{}, ownGate: true, conduct: verify.AsRecorded},
 		"own gate and no judge":         {ownGate: true, conduct: verify.AsRecorded},
 		"own gate under a pin":          {judge: stubJudge{}, ownGate: true, pinned: true, verdict: verify.Untrusted},
-		"an observed run is weakest":    {judge: stubJudge{}, pinned: true, observed: true, conduct: verify.NotJudged},
+		"an observed run is weakest":    {require: verify.NotJudged, judge: stubJudge{}, pinned: true, observed: true, conduct: verify.NotJudged},
+		"a pin demands a judge":         {pinned: true, verdict: verify.Incomplete},
+		"a pin demands lawful":          {judge: stubJudge{}, pinned: true, observed: true, verdict: verify.Incomplete},
 		"a demand hides no decision":    {judge: stubJudge{decision: refusal}, pinned: true, require: verify.Lawful, verdict: verify.Unlawful},
 		"a demand hides no opening":     {judge: stubJudge{begin: refusal}, pinned: true, require: verify.Lawful, verdict: verify.Unlawful},
 		"an unknown level is a misuse":  {require: "saintly", verdict: verify.Unreadable},

@@ -95,10 +95,12 @@ func partOf(section, line string, row int) (r requirement) {
 		return r
 	}
 	switch cell := slug(firstCell.FindStringSubmatch(line)[1]); section {
-	case "#conduct-and-demands":
+	case "#conduct":
 		r.name = fmt.Sprint("conduct-", row)
 	case "#findings-that-bind":
 		r.name, r.refuses = "finding-"+cell, true
+	case "#warnings":
+		r.name = "warning-" + cell
 	case "#limits":
 		r.name = "limit-" + cell
 	}

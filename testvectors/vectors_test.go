@@ -3,10 +3,12 @@ package testvectors
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +25,8 @@ func optionsOf(t *testing.T, o cases.Options) verify.Options {
 	return verify.Options{
 		Judge: gate.NewJudge(), Proofs: shadow.Verifier{},
 		From: read(t, o.From), Entry: read(t, o.Entry), Anchor: read(t, o.Anchor), RequireKey: o.RequireKey,
-		AllowCompact: o.AllowCompact, RequireAll: o.RequireAll, RequireSealed: o.RequireSealed, RequireConduct: o.RequireConduct,
+		AllowCompact: o.AllowCompact, AllowErased: o.AllowErased,
+		RequireAll: o.RequireAll, RequireSealed: o.RequireSealed, RequireConduct: o.RequireConduct,
 	}
 }
 
@@ -87,10 +90,38 @@ func TestEveryVectorGetsItsVerdict(t *testing.T) {
 			case err == nil && (result.Extends != nil) != (v.Options.From != ""):
 				t.Errorf("the result extends %v, given %q", result.Extends, v.Options.From)
 			}
+			if failure, failed := errors.AsType[*verify.Failure](err); failed {
+				result = failure.Result
+			}
+			if result != nil {
+				checkDetails(t, v, result)
+			} else if v.Verdict == verify.Unlawful || len(v.Warnings) > 0 {
+				t.Error("authentic evidence comes without what it shows")
+			}
 		})
 	}
 	if len(verdicts) != 6 {
 		t.Errorf("the vectors have the verdicts %v, and there are six", verdicts)
+	}
+}
+
+func checkDetails(t *testing.T, v cases.Vector, result *verify.Result) {
+	var codes []verify.WarningCode
+	for _, warning := range result.Warnings {
+		codes = append(codes, warning.Code)
+	}
+	if codes = slices.Compact(slices.Sorted(slices.Values(codes))); !slices.Equal(codes, v.Warnings) {
+		t.Errorf("got the warnings %v, want %v", result.Warnings, v.Warnings)
+	}
+	var breaches [][2]uint64
+	for _, breach := range result.Breaches {
+		breaches = append(breaches, [2]uint64{breach.Run, breach.Seq})
+	}
+	if v.Breaches != nil && !slices.Equal(breaches, v.Breaches) || (breaches != nil) != (v.Verdict == verify.Unlawful) {
+		t.Errorf("got the breaches %v, want %v", result.Breaches, v.Breaches)
+	}
+	if v.Verdict != verify.Verified && v.Verdict != verify.Unlawful && (v.Verdict != verify.Incomplete || len(result.Unmet) == 0) {
+		t.Errorf("evidence that is %s comes with values", v.Verdict)
 	}
 }
 
@@ -100,7 +131,7 @@ func TestWithoutThePlugInAVectorThatNeedsItIsNotJudgedAndNoOtherChanges(t *testi
 	for _, v := range vectors {
 		options := optionsOf(t, v.Options)
 		if options.Proofs = nil; v.Needs != "" {
-			options.RequireConduct, v.Verdict, v.Result = "", verify.Verified, &cases.Result{Conduct: verify.NotJudged}
+			options.RequireConduct, v.Verdict, v.Result = verify.NotJudged, verify.Verified, &cases.Result{Conduct: verify.NotJudged}
 		}
 		if result, err := check(t, v, options); verify.VerdictOf(err) != v.Verdict || err == nil && result.Conduct != v.Result.Conduct {
 			t.Errorf("%s: got %+v and %v", v.Name, result, err)

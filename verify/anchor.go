@@ -63,7 +63,7 @@ func (v *verifier) checkAnchorCustody(note *signedNote, by key) {
 	if err != nil {
 		v.addf(VerdictOf(err), "the anchor: %s", asFailure(err).Reason)
 	} else if custody.rank() < required.rank() {
-		v.addf(Incomplete, "the log key is revoked, the custody of the anchor's key is %s, and %s was required", custody, required)
+		v.unmetf("the log key is revoked, the custody of the anchor's key is %s, and %s was required", custody, required)
 	}
 }
 

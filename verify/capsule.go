@@ -27,6 +27,15 @@ type walk struct {
 	open     map[uint64]*runCheck
 	erased   []erasedSpan
 	erasures map[uint64][]event.Erasure
+
+	ledgerState ledgerState
+	// breached are the runs with a breach, and unpinnedRuns those under terms that the trust file does not pin.
+	breached, unpinnedRuns indexSet
+	// disclosers has, by digest, the judge of the first run that disclosed a policy.
+	disclosers  map[event.Hash]RunJudge
+	undisclosed []undisclosed
+	// awaited has, by sealed run, the calls that were under way at the seal and have had no late result.
+	awaited map[uint64][]uint64
 }
 
 func (v *verifier) capsule(r *bufio.Reader) error {
@@ -36,7 +45,8 @@ func (v *verifier) capsule(r *bufio.Reader) error {
 	}
 	w := &walk{
 		verifier: v, sections: sections, open: map[uint64]*runCheck{}, erasures: map[uint64][]event.Erasure{},
-		shown: indexSet{}, openings: indexSet{}, exported: indexSet{},
+		shown: indexSet{}, openings: indexSet{}, exported: indexSet{}, breached: indexSet{}, unpinnedRuns: indexSet{},
+		ledgerState: ledgerState{holds: map[uint64]bool{}}, disclosers: map[event.Hash]RunJudge{}, awaited: map[uint64][]uint64{},
 	}
 	if err := w.header(); err != nil {
 		return err
@@ -85,12 +95,20 @@ func (w *walk) header() error {
 	if w.claim.End > result.Size {
 		w.addf(Incomplete, "the capsule claims the log up to index %d, and its checkpoint has %d entries", w.claim.End-1, result.Size)
 	}
+	if w.claim.Scope == ScopeRange && w.claim.Begin > 1 {
+		w.warnf(WarnRunsNotShown, event.LedgerRun, "runs that opened before log index %d are not shown, though they may have acted "+
+			"within the range; ask for a period", w.claim.Begin)
+	}
 	return nil
 }
 
 // claims reports whether the capsule claims to hold every run that opens from begin up to end.
 func (w *walk) claims(begin, end uint64) bool {
-	return w.claim.Scope == ScopeAll || w.claim.Scope == ScopeRange && begin < w.claim.End && w.claim.Begin < end
+	return w.claim.Scope == ScopeAll || begin < w.claim.End && w.claim.Begin < end
+}
+
+func (w *walk) inPeriod(index uint64) bool {
+	return w.claim.Scope == ScopePeriod && w.claims(index, index+1)
 }
 
 func (w *walk) skip(body []byte) error {
@@ -154,6 +172,8 @@ func (w *walk) leaf(l shownLeaf) error {
 		w.addf(Tampered, "run %d: log index %d bears the run after its seal", l.Run, l.index)
 	case l.hasEnvelope:
 		w.addf(Incomplete, "run %d: the capsule has its event at log index %d, and not its opening", l.Run, l.index)
+	case w.inPeriod(l.index):
+		w.addf(Incomplete, "run %d has an event within the period, at log index %d, and is missing", l.Run, l.index)
 	}
 	return nil
 }
@@ -185,6 +205,8 @@ func (w *walk) finish() error {
 	w.checkRotationsShown()
 	w.closeRuns()
 	w.checkErasures()
+	w.finishLedger()
+	w.sumUpConduct()
 	if !intact {
 		w.addf(Tampered, "the capsule's checksum does not match: the file changed after it was written")
 	}

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"slices"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/projections"
@@ -24,7 +25,9 @@ type Scope string
 const (
 	ScopeAll   Scope = "all"   // every run up to the checkpoint
 	ScopeRange Scope = "range" // every run that opens in an interval of log indexes
-	ScopeRuns  Scope = "runs"  // the runs that the exporter chose
+	// ScopePeriod is every run that is open in an interval of log indexes. It is proved of those with an event there.
+	ScopePeriod Scope = "period"
+	ScopeRuns   Scope = "runs" // the runs that the exporter chose
 )
 
 // Conduct says how far a run's behaviour was judged.
@@ -32,41 +35,46 @@ type Conduct string
 
 // The levels of conduct, weakest first.
 const (
+	// Breached is a run with a [Breach]. Only the Result in a [Failure] has one.
+	Breached Conduct = "unlawful"
 	// NotJudged is an observed run, or one that needs a plug-in that the verifier lacks, or one with proofs that do not count.
 	NotJudged Conduct = "not-judged"
 	// AsRecorded passed the checks on envelopes. Its decisions could not be evaluated again.
 	AsRecorded Conduct = "as-recorded"
-	// LawfulAsDeclared had every decision evaluated again, under the policy that the run itself declares.
+	// LawfulAsDeclared had every decision evaluated again, under a policy, or on a tool's risk or capabilities, that only the run declares.
 	LawfulAsDeclared Conduct = "lawful-as-declared"
 	// Lawful had every decision evaluated again, under a policy that the trust file pins.
 	Lawful Conduct = "lawful"
 )
 
+// rank is negative for what is no level that can be demanded.
 func (c Conduct) rank() int {
 	return slices.Index([]Conduct{NotJudged, AsRecorded, LawfulAsDeclared, Lawful}, c)
 }
 
-// Judge evaluates the decisions of governed runs again. It is given events before
-// the capsule's root is checked, so it must treat them as hostile input.
-type Judge interface {
-	// Begin is given a governed run's opening, with its payload. An error makes
-	// the run unlawful or, if it is [event.ErrUnsupported], not judged.
-	// A pinned digest makes the run [Lawful], so Begin must check that the policy
-	// has that digest and that the charter, approvers included, follows from it.
-	Begin(opening event.Event) (RunJudge, error)
+func weaker(a, b Conduct) Conduct {
+	if b.rank() < a.rank() {
+		return b
+	}
+	return a
 }
 
-// RunJudge judges one run.
-type RunJudge interface {
-	// Judge is given each later event that the rules admit, with the state after
-	// it. A payload may be missing. An error makes the run unlawful.
-	Judge(e event.Event, state *projections.Run) error
-	// Complete reports whether every decision so far could be evaluated again.
-	// Straight after Begin, it says whether the policy was there to be checked.
-	Complete() bool
+// Breach is an event that broke the rules.
+type Breach struct {
+	Run uint64 `json:"run"`
+	Seq uint64 `json:"seq"`
+	// Reason may quote the evidence, so treat it as untrusted text.
+	Reason string `json:"reason"`
 }
 
-// Result is what verified evidence proves.
+// LedgerEvent is an event of run 0.
+type LedgerEvent struct {
+	Seq, Index uint64
+	Time       time.Time
+	Body       event.Body
+}
+
+// Result is what authentic evidence proves.
 type Result struct {
 	Kind Kind
 	Checkpoint
@@ -94,14 +102,24 @@ type Result struct {
 	// Succeeds is what a capsule's ledger says of an earlier one that it took over from, if any.
 	Succeeds *event.Succession
 
+	// Ledger is what a capsule shows of run 0. WholeLedger says that this is proved to be all of it.
+	Ledger      []LedgerEvent
+	WholeLedger bool
+
 	Scope Scope
-	// Begin and End bound the indexes of a capsule of ScopeRange. End is exclusive.
+	// Begin and End bound the indexes of a capsule of ScopeRange or ScopePeriod. End is exclusive.
 	Begin, End uint64
-	Compact    bool
-	// Conduct is that of the weakest run.
+	// First and Last are the ledger's times of the first and the last event of a period.
+	First, Last time.Time
+	Compact     bool
+	// Conduct is that of the weakest run, or Breached if there is any breach.
 	Conduct Conduct
 	// Runs are the capsule's runs in order of id, run 0 left out.
 	Runs []Run
+	// Breaches, in order of run and event, and Unmet, the demands that are not met in words, are empty if the verdict is [Verified].
+	Breaches []Breach
+	Unmet    []string
+	Warnings []Warning
 	// Ignored counts the event types, attributes and sections that are marked ignorable and were not understood.
 	// No signature covers such a section, so the count is only a notice.
 	Ignored uint64
@@ -115,10 +133,18 @@ type Run struct {
 	Phase   projections.Phase
 	Sealed  bool
 	Conduct Conduct
+	// Shortfall says in words why the conduct is neither Lawful nor Breached.
+	Shortfall string
+	// ButForErasure is the conduct that the run could have had. It differs from Conduct if it falls short only through erasures on record.
+	ButForErasure Conduct
+	// LateResultOf is the run whose late result this one holds, and whose conduct it takes, or 0.
+	LateResultOf uint64
 	// Events counts its events; Withheld and Erased count their payloads in those states.
 	Events, Withheld, Erased uint64
 	// InDoubt counts the writes of a governed run that may or may not have had their effect.
 	InDoubt int
+	// Erred counts those that reported a failure, and may have had an effect.
+	Erred uint64
 	// Votes counts its votes, which are the operator's record of what each voter said.
 	Votes uint64
 	// Hidden counts the calls that were allowed on a proof, and Proofs says what became of those proofs.
@@ -126,4 +152,7 @@ type Run struct {
 	Proofs ProofStanding
 	// History holds the events, if Options.Keep selected the run.
 	History []event.Event
+
+	// last is the time of its last event, in microseconds.
+	last int64
 }

@@ -58,6 +58,21 @@ func (n *signedNote) rotatesAt(index uint64) bool {
 	return slices.ContainsFunc(n.annex.Rotations, func(r event.KeyRotated) bool { return r.Size == index })
 }
 
+// ignoresRotation reports whether a key of the evidence has signed past its retirement in the earlier checkpoint.
+func (v *verifier) ignoresRotation() bool {
+	keys, _ := v.note.lineage() // a broken one has been reported
+	keys = append(keys, v.signer.key)
+	return slices.ContainsFunc(v.from.annex.Rotations, func(r event.KeyRotated) bool {
+		retired, err := parseLogKey(r.Old)
+		return err == nil && r.Size < v.note.Size && slices.ContainsFunc(keys, retired.same) && v.note.indexOf(r) < 0
+	})
+}
+
+// indexOf returns a rotation's place among the note's, or -1.
+func (n *signedNote) indexOf(r event.KeyRotated) int {
+	return slices.IndexFunc(n.annex.Rotations, func(c event.KeyRotated) bool { return reflect.DeepEqual(c, r) })
+}
+
 // keyHistory is what a capsule has shown of the ledger's keys so far.
 type keyHistory struct {
 	first string // the key that the ledger was created with
@@ -68,9 +83,7 @@ type keyHistory struct {
 
 // rotation holds an event of run 0 against the rotation that came with the checkpoint.
 func (w *walk) rotation(e event.Event, r event.KeyRotated) {
-	carried := w.note.annex.Rotations
-	at := slices.IndexFunc(carried, func(c event.KeyRotated) bool { return reflect.DeepEqual(c, r) })
-	switch {
+	switch at := w.note.indexOf(r); {
 	case at < 0:
 		w.failAt(Untrusted, e.Run, e.Seq, "it retires a key, and the checkpoint does not carry this rotation")
 	case w.ledger == event.Hash{}:

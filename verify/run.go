@@ -22,16 +22,25 @@ type runCheck struct {
 	// state is nil once the run can no longer be judged.
 	state *projections.Run
 	judge RunJudge
-	// hidesAction says that a proposal came without its arguments, so that no Judge can have evaluated it.
-	hidesAction bool
+	// lacksOpening and lacks say that the opening's payload, or that of a proposal or a refused ruling, is not at hand.
+	lacksOpening, lacks bool
 	// underPinnedPolicy says that a Judge has read a pinned policy and found the charter to follow from it.
 	underPinnedPolicy bool
 	// erased is one more than the position of the run's latest span in walk.erased.
 	erased int
+	// restored is the log index of its latest run_restored.
+	restored uint64
+	// late is set while the run has the form of a late result.
+	late *lateResult
+
+	warned []WarningCode
+	// repeats counts the dispatches of writes that had several, and reached is the write whose sandbox last touched the world.
+	repeats map[uint64]uint64
+	reached uint64
 }
 
 func (w *walk) newRunCheck(id uint64) *runCheck {
-	run := &runCheck{Run: Run{ID: id, Conduct: NotJudged}}
+	run := &runCheck{Run: Run{ID: id, Conduct: NotJudged, ButForErasure: NotJudged, Shortfall: "it was observed, under no policy"}}
 	if id != event.LedgerRun {
 		run.state, run.keep = &projections.Run{}, w.options.Keep != nil && w.options.Keep(id)
 	}
@@ -41,9 +50,11 @@ func (w *walk) newRunCheck(id uint64) *runCheck {
 func (w *walk) event(run *runCheck, l shownLeaf) error {
 	switch {
 	case !l.hasEnvelope:
-		// Outside ScopeAll, run 0 brings only the events that the other runs need.
-		if run.ID != event.LedgerRun || w.claim.Scope == ScopeAll {
+		// Version 1 brought only those events of run 0 that the other runs need.
+		if run.ID != event.LedgerRun || w.claim.Scope == ScopeAll || w.inPeriod(l.index) {
 			w.failAt(Incomplete, run.ID, run.head.Events, "it is in the log, and missing from the capsule")
+		} else {
+			w.ledgerState.gap()
 		}
 		run.blind, run.state = true, nil
 		return nil
@@ -60,8 +71,23 @@ func (w *walk) event(run *runCheck, l shownLeaf) error {
 	w.follow(run, e)
 	w.payload(run, &e, l)
 	w.bindToLedger(e)
-	if err := w.judge(run, e); err != nil {
+	if err := w.checkVersion(run, e); err != nil {
 		return err
+	}
+	w.checkTime(run, e)
+	if run.ID == event.LedgerRun {
+		w.ledgerEvent(e)
+	}
+	w.judge(run, e)
+	if opening, opens := e.Body.(event.RunOpened); opens {
+		run.late = w.beginLate(e, opening)
+	} else if run.late != nil && !run.late.takes(e.Body) {
+		run.late = nil
+	}
+	if w.inPeriod(e.Index) {
+		if w.result.Last = e.Time; e.Index == w.claim.Begin {
+			w.result.First = e.Time
+		}
 	}
 	if _, votes := e.Body.(event.Vote); votes {
 		run.Votes++
@@ -83,6 +109,8 @@ func (w *walk) follow(run *runCheck, e event.Event) {
 			w.failAt(Tampered, run.ID, e.Seq, err)
 		case run.ID != event.LedgerRun:
 			w.failAt(Incomplete, run.ID, e.Seq, err)
+		default:
+			w.ledgerState.gap()
 		}
 		run.state = nil
 	}
@@ -123,7 +151,10 @@ func (w *walk) bindToLedger(e event.Event) {
 			w.failAt(Tampered, e.Run, e.Seq, "the run was opened in another ledger")
 		}
 		if body.Charter != nil {
-			w.add(w.trust.checkCharter(e.Run, body.Charter))
+			if err := w.trust.checkCharter(e.Run, body.Charter); err != nil {
+				w.unpinned.add(err)
+				w.unpinnedRuns.add(e.Run)
+			}
 		}
 	case event.KeyRotated:
 		w.rotation(e, body)
@@ -132,81 +163,23 @@ func (w *walk) bindToLedger(e event.Event) {
 	}
 }
 
-// judge puts the event through the rules and the plug-in, for as long as the run has kept to them.
-func (w *walk) judge(run *runCheck, e event.Event) error {
-	if run.state == nil {
-		return nil
-	}
-	err := run.state.Apply(e)
-	switch {
-	case errors.Is(err, event.ErrUnsupported):
-		return failure(Unreadable, "run %d, event %d: %v", run.ID, e.Seq, err)
-	case err != nil:
-	case e.Seq == 0 && run.state.Governance != nil:
-		err = w.beginJudging(run, e)
-	case run.judge != nil:
-		if _, proposes := e.Body.(event.ToolCall); proposes && e.Payload.State != event.Present {
-			run.hidesAction = true
-		}
-		err = run.judge.Judge(e, run.state)
-	}
-	if err == nil {
-		err = w.checkProof(run, e)
-	}
-	if err != nil {
-		w.failAt(Unlawful, run.ID, e.Seq, err)
-		run.state = nil
-	}
-	return nil
-}
-
-func (w *walk) beginJudging(run *runCheck, opening event.Event) error {
-	charter := run.state.Governance.Charter
-	disclosed := opening.Payload.State == event.Present
-	if charter.OwnGate || !disclosed {
-		run.Conduct = AsRecorded
-	}
-	// Once a fault outranks Unlawful, nothing that a Judge finds can change the verdict.
-	if !disclosed || w.options.Judge == nil || w.worst != nil && w.worst.Verdict != Unlawful {
-		return nil
-	}
-	judge, err := w.options.Judge.Begin(opening)
-	if errors.Is(err, event.ErrUnsupported) {
-		return nil
-	}
-	// A refused opening gets its level too, or a demand for that level would hide the refusal behind Incomplete.
-	switch {
-	case charter.OwnGate:
-	case w.trust.pins(charter):
-		run.Conduct = Lawful
-	default:
-		run.Conduct = LawfulAsDeclared
-	}
-	if err == nil {
-		run.judge, run.underPinnedPolicy = judge, w.trust.pins(charter) && judge.Complete()
-	}
-	return err
-}
-
 func (w *walk) closeRun(run *runCheck) {
 	delete(w.open, run.ID)
-	run.Events, run.Sealed = run.head.Events, run.head.Sealed
+	run.Events, run.Sealed, run.last = run.head.Events, run.head.Sealed, run.head.Time.UnixMicro()
 	if state := run.state; state != nil {
 		run.Name, run.Mode, run.Phase = state.Name, state.Mode, state.Phase
 		if state.Governance != nil {
 			run.InDoubt = len(state.Unsettled())
+			w.assess(run)
+			w.warnOfRepeats(run)
+		} else if run.late != nil {
+			w.finishLate(run)
 		}
-	}
-	if run.judge != nil && (run.hidesAction || !run.judge.Complete()) {
-		run.Conduct = AsRecorded
-	}
-	if run.Hidden > 0 && run.Proofs != ProofsCount {
-		run.Conduct = NotJudged
 	}
 	w.result.Runs = append(w.result.Runs, run.Run)
 }
 
-// closeRuns ends the runs that have no seal, and sums up the capsule.
+// closeRuns ends the runs that have no seal, and puts all in order.
 func (w *walk) closeRuns() {
 	delete(w.open, event.LedgerRun)
 	for _, id := range slices.Sorted(maps.Keys(w.open)) {
@@ -215,14 +188,8 @@ func (w *walk) closeRuns() {
 		}
 		w.closeRun(w.open[id])
 	}
-	runs := w.result.Runs
-	if len(runs) == 0 {
+	if len(w.result.Runs) == 0 {
 		w.addf(Incomplete, "the capsule holds no run")
-		return
 	}
-	if w.claim.Compact && !w.options.AllowCompact {
-		w.addf(Incomplete, "the capsule is compact, so it cannot exclude a second version of its runs; --allow-compact accepts that")
-	}
-	slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(a.ID, b.ID) })
-	w.result.Conduct = slices.MinFunc(runs, func(a, b Run) int { return a.Conduct.rank() - b.Conduct.rank() }).Conduct
+	slices.SortFunc(w.result.Runs, func(a, b Run) int { return cmp.Compare(a.ID, b.ID) })
 }

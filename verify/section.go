@@ -51,7 +51,7 @@ var sectionLimits = [...]struct {
 // Claim is what a capsule sets out to prove. It is not signed: the verifier holds the capsule to it.
 type Claim struct {
 	Scope Scope `cbor:"1,keyasint"`
-	// Begin and End bound the indexes of ScopeRange. End is exclusive.
+	// Begin and End bound the indexes of ScopeRange and ScopePeriod. End is exclusive.
 	Begin uint64 `cbor:"2,keyasint,omitempty"`
 	End   uint64 `cbor:"3,keyasint,omitempty"`
 	// Compact admits that other runs' leaves are left out. It goes with ScopeRuns only.
@@ -62,7 +62,7 @@ func (c Claim) valid() bool {
 	switch c.Scope {
 	case ScopeAll:
 		return c == Claim{Scope: ScopeAll}
-	case ScopeRange:
+	case ScopeRange, ScopePeriod:
 		return 0 < c.Begin && c.Begin < c.End && !c.Compact
 	case ScopeRuns:
 		return c.Begin == 0 && c.End == 0

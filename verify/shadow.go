@@ -31,12 +31,12 @@ const (
 // checkProof needs envelopes only, so withholding or erasing payloads hides no bad proof.
 func (w *walk) checkProof(run *runCheck, e event.Event) error {
 	decision, _ := e.Body.(event.Decision)
-	if len(decision.Proof) == 0 || run.state.Governance == nil {
+	if len(decision.Proof) == 0 {
 		return nil
 	}
 	claim, err := run.state.Claim(run.state.Calls[decision.Call]), event.ErrUnsupported
-	// Once a fault outranks Unlawful, no proof can change the verdict.
-	if w.options.Proofs != nil && (w.worst == nil || w.worst.Verdict == Unlawful) {
+	// Once the evidence is not authentic, no proof can change the verdict.
+	if w.options.Proofs != nil && w.worst == nil {
 		err = w.options.Proofs.CheckProof(claim, decision.Proof)
 	}
 	switch {

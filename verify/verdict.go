@@ -21,17 +21,20 @@ const (
 	Tampered Verdict = "tampered"
 	// Incomplete means that an event, a run, or a proof that was asked for is missing.
 	Incomplete Verdict = "incomplete"
-	// Unlawful means that the record is true, and shows that a governed run broke its rules.
+	// Unlawful means that the record is true, and shows that a run or the ledger broke its rules.
 	Unlawful Verdict = "unlawful"
 )
 
-var precedence = []Verdict{Unreadable, Untrusted, Tampered, Incomplete, Unlawful}
+// precedence orders the faults of evidence that is not authentic.
+var precedence = []Verdict{Unreadable, Untrusted, Tampered, Incomplete}
 
 // Failure is every verdict but [Verified], with its reason.
 type Failure struct {
 	Verdict Verdict
 	// Reason names the run, the event and the cause. It may quote the evidence, so treat it as untrusted text.
 	Reason string
+	// Result is set if the evidence is authentic and whole all the same: it is unlawful, or fails only a demand.
+	Result *Result
 }
 
 func (f *Failure) Error() string { return string(f.Verdict) + ": " + f.Reason }

@@ -13,8 +13,10 @@
 // whose [Verdict] is given by [VerdictOf]. A key inside the evidence counts only
 // if a trusted key handed the log over to it.
 //
+// Evidence that is unlawful, or fails only a demand, is authentic: its Failure has a Result too.
+//
 // Evidence that is verified need not be lawful: read the result's [Conduct], or
-// demand one. No run is above [AsRecorded] without a [Judge], which package
+// demand one, as pinning a policy does. No run is above [AsRecorded] without a [Judge], which package
 // engine/gate has. Hidden calls need a [ProofChecker] too, from engine/shadow.
 //
 // [OpenCheckpoint] reads a checkpoint that the checker kept. [FormatRoots],
@@ -52,8 +54,10 @@ type Options struct {
 	RequireAll bool
 	// RequireSealed demands a capsule whose runs have all ended.
 	RequireSealed bool
-	// RequireConduct demands a capsule whose runs all reach this level.
+	// RequireConduct demands a capsule whose runs all reach this level. If the trust file pins a policy, the default is [Lawful].
 	RequireConduct Conduct
+	// AllowErased accepts runs that fall short of that level only through an erasure on record.
+	AllowErased bool
 	// Judge evaluates policies again. Without one, such runs are [NotJudged].
 	Judge Judge
 	// Proofs checks the proofs of hidden calls. Without it, a run that has one is [NotJudged].
@@ -87,10 +91,7 @@ func Evidence(r io.Reader, trust *Trust, options Options) (*Result, error) {
 		return nil, asFailure(err)
 	}
 	v.checkDemands()
-	if err := v.err(); err != nil {
-		return nil, err
-	}
-	return &v.result, nil
+	return v.verdict()
 }
 
 // verifier gathers faults as it goes, because a later one may take precedence.
@@ -99,8 +100,12 @@ type verifier struct {
 	faults
 	trust   *Trust
 	options Options
-	from    *Checkpoint
+	from    *signedNote
 	result  Result
+
+	// unpinned are runs under a policy or approvers that the trust file does not pin. provesBreach says that another has a breach.
+	unpinned     faults
+	provesBreach bool
 
 	// fromRevocation is why the earlier checkpoint counts only as a prefix of the evidence's.
 	fromRevocation error
@@ -114,7 +119,7 @@ func (v *verifier) openFrom() {
 		v.addf(VerdictOf(err), "the earlier checkpoint: %s", asFailure(err).Reason)
 		return
 	}
-	v.from, v.fromRevocation = &from.Checkpoint, by.revocation
+	v.from, v.fromRevocation = from, by.revocation
 }
 
 func (v *verifier) read(r *bufio.Reader) error {
@@ -186,37 +191,15 @@ func (v *verifier) extends(past *Checkpoint) {
 		v.addf(Untrusted, "the earlier checkpoint: %s", asFailure(v.fromRevocation).Reason)
 	case now.Origin != v.from.Origin:
 		v.addf(Untrusted, "the evidence is of the log %.256q, and the earlier checkpoint of %.256q", now.Origin, v.from.Origin)
+	case v.ignoresRotation():
+		v.addf(Untrusted, "the evidence rests on a key that the earlier checkpoint shows as retired, and does not carry that rotation")
 	case now.Size < v.from.Size:
-		v.addf(Incomplete, "the evidence ends at %d log entries, and the earlier checkpoint already had %d", now.Size, v.from.Size)
+		v.unmetf("the evidence ends at %d log entries, and the earlier checkpoint already had %d", now.Size, v.from.Size)
 	case past == nil:
-		v.addf(Incomplete, "the evidence has no proof that it extends the earlier checkpoint; ask for a capsule exported with --from")
+		v.unmetf("the evidence has no proof that it extends the earlier checkpoint; ask for a capsule exported with --from")
 	case past.Root != v.from.Root:
 		v.addf(Tampered, "the log's first %d entries are not those of the earlier checkpoint: there are two histories", v.from.Size)
 	default:
-		v.result.Extends = v.from
-	}
-}
-
-func (v *verifier) checkDemands() {
-	demands, result := v.options, &v.result
-	if result.Kind != KindCapsule && (demands.RequireAll || demands.RequireSealed || demands.RequireConduct != "") {
-		v.addf(Incomplete, "a %s proves no whole run, and whole runs were required", result.Kind)
-	}
-	if result.Kind != KindReceipt && demands.Entry != nil {
-		v.addf(Incomplete, "a %s does not prove the entry that was given; that takes a tlog-proof file", result.Kind)
-	}
-	if result.Custody.rank() < demands.RequireKey.rank() {
-		v.addf(Incomplete, "the custody of the log key is %s, and %s was required", result.Custody, demands.RequireKey)
-	}
-	if demands.RequireAll && result.Scope != ScopeAll {
-		v.addf(Incomplete, "the capsule does not cover the whole log, so runs may be missing")
-	}
-	for _, run := range result.Runs {
-		if demands.RequireSealed && !run.Sealed {
-			v.addf(Incomplete, "run %d has not ended by this checkpoint", run.ID)
-		}
-		if run.Conduct.rank() < demands.RequireConduct.rank() {
-			v.addf(Incomplete, "the conduct of run %d is %s, and %s was required", run.ID, run.Conduct, demands.RequireConduct)
-		}
+		v.result.Extends = &v.from.Checkpoint
 	}
 }

@@ -45,7 +45,7 @@ func complete(args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(tools()...)
 	root.SetHelpCommand(&cobra.Command{Hidden: true})
 	for flag, values := range map[string][]string{
-		"require-conduct": {string(verify.AsRecorded), string(verify.LawfulAsDeclared), string(verify.Lawful)},
+		"require-conduct": {string(verify.NotJudged), string(verify.AsRecorded), string(verify.LawfulAsDeclared), string(verify.Lawful)},
 		"require-key":     {string(verify.TPMClaimed), string(verify.TPMProved)},
 	} {
 		_ = root.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // the flags exist

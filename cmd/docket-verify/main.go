@@ -32,7 +32,9 @@ Exit codes:
   2  unreadable  not evidence, cut short, past a limit, of a newer version, or wrong usage
   3  untrusted   no trust file, another or a revoked key, too few witnesses, or a policy, TPM or timestamp that is not pinned
   4  incomplete  an event, a run, or something that was required is missing
-  5  unlawful    the record is true, and shows that a governed run broke its rules
+  5  unlawful    the record is true, and shows that a run or the ledger broke its rules
+
+If the trust file pins a policy, every run must be lawful, unless --require-conduct asks for less.
 
 To make lines for a trust file, see --help after: pin, tpm-challenge, tpm-confirm.
 For a shell's completion script: docket-verify completion bash|zsh|fish|powershell.`
@@ -129,11 +131,12 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 	set := command.Flags()
 	set.StringVar(&f.trust, "trust", "", "the trust `FILE`, from a source that you rely on")
 	set.StringVar(&f.from, "from", "", "demand that the evidence extends this earlier `CHECKPOINT`")
-	set.StringVar(&f.conduct, "require-conduct", "", "demand at least this `LEVEL`: as-recorded, lawful-as-declared or lawful")
+	set.StringVar(&f.conduct, "require-conduct", "", "demand at least this `LEVEL`: not-judged, as-recorded, lawful-as-declared or lawful")
 	set.StringVar(&f.custody, "require-key", "", "demand at least this `CUSTODY` of the log key: tpm-claimed or tpm-proved")
 	set.StringVar(&f.anchor, "anchor", "", "the `FILE` that shows evidence under a revoked key to be a prefix of a trusted checkpoint")
 	set.BoolVar(&f.options.RequireAll, "require-all", false, "demand proof that no run is missing")
 	set.BoolVar(&f.options.RequireSealed, "require-sealed", false, "demand that every run has ended")
+	set.BoolVar(&f.options.AllowErased, "allow-erased", false, "accept runs whose conduct falls short only through an erasure on record")
 	set.BoolVar(&f.options.AllowCompact, "allow-compact", false, "accept a capsule that cannot exclude a second version of its runs")
 	set.StringVar(&f.entry, "entry", "", "the `FILE` with the entry that another log's tlog-proof proves")
 	set.StringVar(&f.reports.HTML, "html", "", "write the report to this `FILE`, as one page")

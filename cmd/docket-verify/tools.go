@@ -93,7 +93,10 @@ Keep PENDING where the operator cannot change it, for docket-verify tpm-confirm.
 				return errors.New("expected, with two different files to write: " + tool.UseLine())
 			}
 			result, err := f.verify(args[0], tool.InOrStdin())
-			if err != nil {
+			// The challenge is about the key, whatever the runs did.
+			if failure, ok := errors.AsType[*verify.Failure](err); ok && failure.Result != nil {
+				result = failure.Result
+			} else if err != nil {
 				return err
 			}
 			if err := saveChallenge(result.TPM, path, keep); err != nil {

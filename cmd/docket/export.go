@@ -38,11 +38,12 @@ func (a *app) exportCommand() *cobra.Command {
 		}
 		return a.proving(func(l *ledger.Ledger) error { return a.export(l, refs, f) })
 	})
-	command.Long = `Write a capsule that proves whole runs: the named ones, all, or those opened in an interval.
+	command.Long = `Write a capsule that proves whole runs: the named ones, all, or a period.
 
 WHEN is a date in UTC (2026-03-31), a time (2026-03-31T09:00:00+02:00) or a log
-index, and both ends are included. Dates only select the interval; the capsule
-proves that no run opened at its indexes is missing.
+index, and both ends are included. A period holds every run that was open at any
+point of it, whole. The capsule proves that no run with an event at the period's
+indexes is missing, and shows the ledger's times of its first and last event.
 
 docket export --tiles FOLDER writes no capsule. It brings FOLDER up to the whole log as
 C2SP tlog-tiles: leaves only, which are safe to publish.`
@@ -51,8 +52,8 @@ C2SP tlog-tiles: leaves only, which are safe to publish.`
 	flags := command.Flags()
 	flags.StringVar(&f.tiles, "tiles", "", "write the log's leaves to this `FOLDER` as C2SP tlog-tiles, adding to what it has")
 	flags.BoolVar(&f.selection.All, "all", false, "export every run, and prove that none is missing")
-	flags.Var(&f.since, "since", "export the runs opened from `WHEN` on")
-	flags.Var(&f.until, "until", "export the runs opened up to `WHEN`")
+	flags.Var(&f.since, "since", "export the period from `WHEN` on")
+	flags.Var(&f.until, "until", "export the period up to `WHEN`")
 	flags.BoolVar(&f.selection.Withhold, "withhold", false, "leave the payloads out")
 	flags.BoolVar(&f.selection.Compact, "compact", false, "leave other runs' leaves out; a second version of a run can then not be excluded")
 	flags.StringVar(&f.from, "from", "", "prove that the log extends this earlier `CHECKPOINT`")

@@ -51,6 +51,6 @@ func (j *runJudge) result(e event.Event, body event.ToolResult) error {
 // discloses notes a payload that is needed and not at hand. One that never was counts as empty.
 func (j *runJudge) discloses(e event.Event) bool {
 	hidden := e.Payload.State == event.Withheld || e.Payload.State == event.Erased
-	j.partial = j.partial || hidden
+	j.found.LacksPayload = j.found.LacksPayload || hidden
 	return !hidden
 }

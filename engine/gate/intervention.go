@@ -41,6 +41,16 @@ func (j *runJudge) interventions(e event.Event) error {
 	if j.watch == nil {
 		return nil
 	}
+	err := j.checkOwed(e)
+	j.watch.Observe(e)
+	j.found.LacksPayload = j.found.LacksPayload || j.watch.Blind()
+	if err != nil {
+		return err
+	}
+	return watch.CheckReadable(e)
+}
+
+func (j *runJudge) checkOwed(e event.Event) error {
 	owed, owes := j.watch.Owed()
 	switch body := e.Body.(type) {
 	case event.Dispatch:
@@ -56,9 +66,7 @@ func (j *runJudge) interventions(e event.Event) error {
 			return fmt.Errorf("the intervention cites %s at event %d, which is not the first finding since the last one", body.Rule, body.Event)
 		}
 	}
-	j.watch.Observe(e)
-	j.partial = j.partial || j.watch.Blind()
-	return watch.CheckReadable(e)
+	return nil
 }
 
 func (j *runJudge) ignored(deed string, owed event.Intervention) error {

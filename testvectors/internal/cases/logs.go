@@ -24,6 +24,22 @@ const alpha, beta, gamma = 1, 3, 10
 
 func newLog() *forge.Log { return forge.NewLog(logKey, "salts") }
 
+// logOf returns a new log under a version of the rules.
+func logOf(version uint64) *forge.Log {
+	if version == 1 {
+		return newLog()
+	}
+	return forge.Create(logKey, "salts", event.LedgerCreated{Rules: version})
+}
+
+// inBothVersions adds a family of vectors for each version of the rules. v ends their names.
+func inBothVersions(add func(version uint64, v string)) {
+	add(1, "-v1")
+	add(2, "-v2")
+}
+
+func last(l *forge.Log) event.Event { return l.Events[l.Size()-1] }
+
 func busy() *forge.Log { return fill(newLog()) }
 
 // fill makes a log of 12 leaves. Alpha is at 1, 2, 4, 6 and 7; beta at 3, 5 and 9; gamma, still open, at 10 and 11.

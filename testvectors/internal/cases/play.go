@@ -37,8 +37,10 @@ type play struct{ *forge.Run }
 
 type charterEdit func(*event.Charter)
 
-func openPlay(edit charterEdit) play {
-	l, c := newLog(), wideCharter()
+func openPlay(edit charterEdit) play { return playIn(newLog(), edit) }
+
+func playIn(l *forge.Log, edit charterEdit) play {
+	c := wideCharter()
 	if edit != nil {
 		edit(c)
 	}

@@ -34,7 +34,15 @@ const fingerprintKey = "the run's key"
 // refunds is a governed run under policyText that discloses everything. It is made from SPEC.md, without the engine.
 type refunds struct{ *forge.Run }
 
-func openRefunds(edits ...func(*event.Charter)) refunds {
+func openRefunds(edits ...func(*event.Charter)) refunds { return refundsIn(newLog(), edits...) }
+
+func (s *set) refundTrust() string { return s.pinningText("refund-policy", policyText) }
+
+func (s *set) pinningText(name, policy string) string {
+	return s.trust(name, fmt.Sprintf("%spolicy %x\n", logLine, sha256.Sum256([]byte(policy))))
+}
+
+func refundsIn(l *forge.Log, edits ...func(*event.Charter)) refunds {
 	salt := event.Salt{7}
 	c := charter()
 	c.Policy, c.Agent, c.Rules = sha256.Sum256([]byte(policyText)), event.Commit(salt, []byte("clerk")), []string{"small", "large", "default"}
@@ -45,7 +53,6 @@ func openRefunds(edits ...func(*event.Charter)) refunds {
 		edit(c)
 	}
 	terms := map[string]any{"agent": "clerk", "agent_salt": salt[:], "policy": policyText, "scope": map[string]any{"order": "A-7"}}
-	l := newLog()
 	r := l.OpenAs(l.Opening(c), event.Heading{Name: "refunds", Details: forge.Must(json.Marshal(terms))})
 	r.Say(event.FingerprintKey{}, fingerprintKey)
 	return refunds{r}
@@ -101,7 +108,7 @@ func policies(s *set) {
 	at := func(conduct verify.Conduct, withheld uint64) Result {
 		return Result{Size: 15, Scope: verify.ScopeRuns, Conduct: conduct, Runs: 1, Events: 14, Withheld: withheld}
 	}
-	pinned := s.trust("refund-policy", fmt.Sprintf("%spolicy %x\n", logLine, sha256.Sum256([]byte(policyText))))
+	pinned := s.refundTrust()
 	file := s.capsule("lawful", r.Log.Runs(1)).under(pinned).with(Options{RequireConduct: verify.Lawful}).proves(at(verify.Lawful, 0), "conduct-8")
 	s.reuse("capsule/lawful-as-declared", file).proves(at(verify.LawfulAsDeclared, 0), "conduct-7")
 	s.reuse("capsule/lawful-as-declared-require-lawful", file).with(Options{RequireConduct: verify.Lawful}).

@@ -22,6 +22,7 @@ func Generate() map[string][]byte {
 		checkpoints, witnesses, receipts, forms, histories, erasures, omissions, forgeries, growth, framing, governed, policies, reviews, interventions,
 		rotations, revocations, attestations, timestamps, coseReceipts, successions, shadows, externals,
 		grammar, envelopes, texts, trustFiles, annexes, places, rules, terms, findings,
+		versions, clocks, custodies, settlements, periods, demands, lateResults, waits, effects, erring, contracts, undisclosedPolicies, flawedPolicies,
 	} {
 		family(s)
 	}
@@ -39,7 +40,10 @@ type Vector struct {
 	Verdict verify.Verdict `json:"verdict"`
 	Reason  string         `json:"reason,omitempty"`
 	Result  *Result        `json:"result,omitempty"`
-	Covers  []string       `json:"covers"`
+	// Warnings are the codes, sorted and each once. Breaches, where a vector gives them, are pairs of a run and an event.
+	Warnings []verify.WarningCode `json:"warnings,omitempty"`
+	Breaches [][2]uint64          `json:"breaches,omitempty"`
+	Covers   []string             `json:"covers"`
 }
 
 // Options are flags of docket-verify.
@@ -49,6 +53,7 @@ type Options struct {
 	RequireKey     verify.Custody `json:"require_key,omitempty"`
 	Entry          string         `json:"entry,omitempty"`
 	AllowCompact   bool           `json:"allow_compact,omitempty"`
+	AllowErased    bool           `json:"allow_erased,omitempty"`
 	RequireAll     bool           `json:"require_all,omitempty"`
 	RequireSealed  bool           `json:"require_sealed,omitempty"`
 	RequireConduct verify.Conduct `json:"require_conduct,omitempty"`
@@ -117,10 +122,67 @@ func (v *Vector) with(options Options) *Vector {
 	return v
 }
 
+func (v *Vector) warns(codes ...verify.WarningCode) *Vector {
+	v.Warnings = codes
+	return v
+}
+
+// breaking lists all of a vector's breaches, by their events.
+func (v *Vector) breaking(events ...event.Event) *Vector {
+	for _, e := range events {
+		v.Breaches = append(v.Breaches, [2]uint64{e.Run, e.Seq})
+	}
+	return v
+}
+
+// planned is a vector whose counts follow from its capsule's plan.
+type planned struct {
+	*Vector
+	counts Result
+}
+
+func (s *set) plan(name string, c *forge.Capsule) planned {
+	counts := Result{Size: uint64(len(c.Events)), Scope: c.Claim.Scope}
+	for i, e := range c.Events {
+		if e.Run == event.LedgerRun || c.Shows[i] < forge.Withheld {
+			continue
+		}
+		counts.Events++
+		switch {
+		case e.Seq == 0:
+			counts.Runs, counts.Open = counts.Runs+1, counts.Open+1
+		case e.Head().Sealed:
+			counts.Open--
+		}
+		switch {
+		case e.Payload.State == event.Absent:
+		case c.Shows[i] == forge.Withheld:
+			counts.Withheld++
+		case c.Shows[i] == forge.Erased:
+			counts.Erased++
+		}
+	}
+	return planned{s.capsule(name, c), counts}
+}
+
+// reaches ends the vector as verified, and returns its file.
+func (p planned) reaches(conduct verify.Conduct, covers string) string {
+	p.counts.Conduct = conduct
+	return p.proves(p.counts, covers)
+}
+
+func (p planned) under(trust string) planned { return planned{p.Vector.under(trust), p.counts} }
+
+func (p planned) with(options Options) planned { return planned{p.Vector.with(options), p.counts} }
+
+func (p planned) warns(codes ...verify.WarningCode) planned {
+	return planned{p.Vector.warns(codes...), p.counts}
+}
+
 // fails ends a vector, and returns its file. why has the requirements that refuse it, " | ", and a part of the reason.
 func (v *Vector) fails(verdict verify.Verdict, why string) string {
 	covers, reason, _ := strings.Cut(why, " | ")
-	if verdict == verify.Unlawful {
+	if verdict == verify.Unlawful && !strings.HasPrefix(covers, "L") {
 		covers = "C18 " + covers
 	}
 	v.Verdict, v.Reason, v.Covers = verdict, reason, strings.Fields(covers)

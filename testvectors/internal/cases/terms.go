@@ -23,6 +23,10 @@ type disclosed struct{ *forge.Run }
 
 // openDisclosed takes the policy, and an edit of the opening's payload as JSON text.
 func openDisclosed(policy string, edit charterEdit, retell func(string) string) disclosed {
+	return disclosedIn(newLog(), policy, edit, retell)
+}
+
+func disclosedIn(l *forge.Log, policy string, edit charterEdit, retell func(string) string) disclosed {
 	salt, c := event.Salt{7}, charter()
 	c.Policy, c.Agent, c.Rules = sha256.Sum256([]byte(policy)), event.Commit(salt, []byte("clerk")), []string{"dear", "late", "default"}
 	c.Budgets, c.Approvers, c.Tools, c.Answers = defaultBudgets, nil, wideCharter().Tools, true
@@ -34,7 +38,6 @@ func openDisclosed(policy string, edit charterEdit, retell func(string) string) 
 	if retell != nil {
 		payload = retell(payload)
 	}
-	l := newLog()
 	r := &forge.Run{Log: l, ID: l.Size()}
 	r.Say(l.Opening(c), payload)
 	r.Say(event.FingerprintKey{}, fingerprintKey)

@@ -41,6 +41,12 @@ func (l *Log) Range(begin, end uint64) *Capsule {
 	return l.plan(claim, begin, end, func(run uint64) bool { return begin <= run && run < end })
 }
 
+// Period plans the capsule that claims the indexes from begin up to end, with these runs.
+func (l *Log) Period(begin, end uint64, ids ...uint64) *Capsule {
+	claim := verify.Claim{Scope: verify.ScopePeriod, Begin: begin, End: end}
+	return l.plan(claim, min(begin, slices.Min(ids)), end, func(run uint64) bool { return slices.Contains(ids, run) })
+}
+
 // Runs plans the capsule of some runs.
 func (l *Log) Runs(ids ...uint64) *Capsule {
 	return l.plan(verify.Claim{Scope: verify.ScopeRuns}, slices.Min(ids), 0, func(run uint64) bool { return slices.Contains(ids, run) })
@@ -73,7 +79,7 @@ func (l *Log) plan(claim verify.Claim, begin, end uint64, exports func(run uint6
 		erasure, erases := e.Body.(event.Erasure)
 		_, rotates := e.Body.(event.KeyRotated)
 		switch {
-		case i == 0 || rotates || erases && exports(erasure.Run):
+		case i == 0 || rotates || erases && exports(erasure.Run) || e.Run == event.LedgerRun && l.Rules >= 2:
 			c.Shows[i] = Withheld
 		case e.Index < begin || e.Index >= end:
 		case exports(e.Run):

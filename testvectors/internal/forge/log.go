@@ -32,10 +32,21 @@ func NewLog(key Key, seed string) *Log { return NewSuccessor(key, seed, nil) }
 
 // NewSuccessor is NewLog for a ledger that takes over from another.
 func NewSuccessor(key Key, seed string, succeeds *event.Succession) *Log {
-	l := &Log{Key: key, Rules: 1, Now: epoch, random: rand.NewChaCha8(sha256.Sum256([]byte(seed)))}
-	l.Ledger = &Run{Log: l}
-	l.Ledger.Add(event.LedgerCreated{Origin: key.Name, Keys: []string{key.Verifier}, Succeeds: succeeds})
+	return Create(key, seed, event.LedgerCreated{Succeeds: succeeds})
+}
+
+// Create is NewLog for any creation, whose origin and key it fills in.
+func Create(key Key, seed string, creation event.LedgerCreated) *Log {
+	l := &Log{Key: key, Rules: max(creation.Rules, 1), Now: epoch, random: rand.NewChaCha8(sha256.Sum256([]byte(seed)))}
+	l.Ledger, creation.Origin, creation.Keys = &Run{Log: l}, key.Name, []string{key.Verifier}
+	l.Ledger.Add(creation)
 	return l
+}
+
+// Upgrade takes the log to version 2 of the rules.
+func (l *Log) Upgrade() {
+	l.Rules = 2
+	l.Ledger.Add(event.LedgerUpgraded{Rules: l.Rules})
 }
 
 // Size returns the number of leaves.
