@@ -241,12 +241,12 @@ func TestHoldsAndRetentionRefuseErasureAcrossRestarts(t *testing.T) {
 }
 
 func TestPeriodsAndSizesAreReadExactlyOrRefused(t *testing.T) {
-	for text, want := range map[string]time.Duration{"0": 0, "90d": 90 * day, "7y": 7 * 366 * day, "36h": 36 * time.Hour, "200y": maxRetention} {
+	for text, want := range map[string]time.Duration{"0": 0, "90d": 90 * day, "7y": 7 * 366 * day, "36h": 36 * time.Hour, "1h30m": 90 * time.Minute, "200y": maxRetention} {
 		got, err := ParsePeriod(text)
 		check(t, err)
 		equal(t, text, got, want)
 	}
-	for _, text := range []string{"", "7", "d", "-1d", "-1h", "1.5y", "201y", "9999999999999999d", "1ns", "7 years", "6m", "6M"} {
+	for _, text := range []string{"", "7", "d", "-1d", "-1h", "1.5y", "201y", "9999999999999999d", "1ns", "7 years", "6m", "6M", "1y6m"} {
 		wantMessage(t, errorOf(ParsePeriod(text)), "period")
 	}
 	for text, want := range map[string]uint64{"0": 0, "12": 12, "3KiB": 3 << 10, "2 GiB": 2 << 30} {

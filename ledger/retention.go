@@ -18,9 +18,9 @@ const (
 )
 
 // ParsePeriod reads a retention period: days ("90d"), years of 366 days ("7y"), a Go duration ("36h"), or "0" for none.
-// It refuses "6m", which is more likely to mean months than minutes.
+// It refuses "6m", which is more likely to mean months than minutes, and takes "1h30m".
 func ParsePeriod(text string) (time.Duration, error) {
-	if strings.HasSuffix(strings.ToLower(text), "m") {
+	if strings.HasSuffix(strings.ToLower(text), "m") && !strings.Contains(text, "h") {
 		return 0, fmt.Errorf("the period %.40q could mean months or minutes: give days, such as 184d for six months", text)
 	}
 	period, err := time.ParseDuration(text)

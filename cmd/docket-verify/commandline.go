@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/internal/cmdline"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/verify"
@@ -17,6 +18,9 @@ func execute(command *cobra.Command, args []string) error {
 	command.InitDefaultHelpFlag()
 	command.InitDefaultVersionFlag()
 	if err := command.ParseFlags(args); err != nil {
+		return err
+	}
+	if err := cmdline.RefuseRepeats(command.Flags(), args); err != nil {
 		return err
 	}
 	help, _ := command.Flags().GetBool("help")

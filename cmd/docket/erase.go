@@ -47,7 +47,7 @@ func (a *app) eraseCommand() *cobra.Command {
 		}
 		return open(func(l *ledger.Ledger) (err error) {
 			if len(args) > 0 {
-				if erasure.Run, err = findRun(l, args[0]); err != nil {
+				if erasure.Run, err = findTarget(l, args[0]); err != nil {
 					return err
 				}
 			}

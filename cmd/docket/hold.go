@@ -21,7 +21,7 @@ func (a *app) holdCommand() *cobra.Command {
 			return a.reading(a.listHolds)
 		}
 		return a.writing(func(l *ledger.Ledger) error {
-			run, err := findRun(l, args[0])
+			run, err := findTarget(l, args[0])
 			if err != nil {
 				return err
 			}

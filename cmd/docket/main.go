@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/internal/cmdline"
 	"github.com/docket-ledger/docket/internal/completion"
 	"github.com/docket-ledger/docket/internal/output"
 )
@@ -54,6 +55,7 @@ func (a *app) root() *cobra.Command {
 		Long:          "Docket records the runs of AI agents in an append-only ledger, replays them,\nand exports evidence that docket-verify checks offline. Try: docket demo",
 		Version:       output.Version(),
 		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: refuseRepeats,
 		RunE: func(command *cobra.Command, _ []string) error {
 			fmt.Fprint(os.Stderr, command.UsageString())
 			return errors.New("expected a command")
@@ -75,6 +77,14 @@ func (a *app) root() *cobra.Command {
 		a.runCommand(), a.auditCommand(), a.execCommand(), completion.Command(),
 	)
 	return root
+}
+
+func refuseRepeats(command *cobra.Command, _ []string) error {
+	_, args, err := command.Root().Find(os.Args[1:])
+	if err != nil || command.DisableFlagParsing {
+		return err
+	}
+	return cmdline.RefuseRepeats(command.Flags(), args)
 }
 
 // command returns a subcommand that takes from least to most arguments. A negative most sets no bound.

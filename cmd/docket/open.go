@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -102,26 +100,6 @@ func (a *app) proving(use func(*ledger.Ledger) error) error {
 
 func (a *app) offlineFlag(command *cobra.Command) {
 	command.Flags().BoolVar(&a.offline, "offline", false, "make do with the cosignatures, timestamps and, if the key cannot sign, the checkpoint at hand")
-}
-
-// findRun takes an id or a name. An id comes first, and "name:" marks a name that looks like one.
-func findRun(l *ledger.Ledger, ref string) (uint64, error) {
-	named, err := l.RunNamed(ref)
-	if id, parseErr := strconv.ParseUint(ref, 10, 64); parseErr == nil {
-		_, idErr := l.Head(id)
-		if idErr == nil && err == nil && named != id {
-			warn("taking %s as an id; for run %d, which has that name, write name:%s", ref, named, ref)
-		}
-		if err != nil || !errors.Is(idErr, ledger.ErrNotFound) {
-			named, err = id, idErr
-		}
-	} else if name, marked := strings.CutPrefix(ref, "name:"); marked && errors.Is(err, ledger.ErrNotFound) {
-		named, err = l.RunNamed(name)
-	}
-	if errors.Is(err, ledger.ErrNotFound) {
-		return 0, hinted{err, "docket runs lists the ids and names"}
-	}
-	return named, err
 }
 
 func findRuns(l *ledger.Ledger, refs []string) ([]uint64, error) {

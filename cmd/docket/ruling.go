@@ -88,7 +88,7 @@ var pauseQuestions = map[event.Act]string{event.Approve: "Let the run go on?", e
 // ruleOnCall does not hold the ledger while the person reads. If the run moves on meanwhile, the ruling is stale.
 func (a *app) ruleOnCall(ref string, act event.Act, question string, f rulingFlags) error {
 	var requests []approval.Request
-	err := a.readingRun(ref, func(l *ledger.Ledger, run uint64) (err error) {
+	err := a.readingTarget(ref, func(l *ledger.Ledger, run uint64) (err error) {
 		requests, err = engine.Requests(l, run)
 		return err
 	})
@@ -155,7 +155,7 @@ func (a *app) cancelCommand() *cobra.Command {
 	var f rulingFlags
 	return a.rulingCommand("cancel RUN [--key FILE]", "End a governed run, with your signature if you give a key", &f, func(ref string) error {
 		var state *projections.Run
-		err := a.readingRun(ref, func(l *ledger.Ledger, run uint64) (err error) {
+		err := a.readingTarget(ref, func(l *ledger.Ledger, run uint64) (err error) {
 			state, err = currentState(l, run)
 			return err
 		})

@@ -108,7 +108,7 @@ func earlierRun(l *ledger.Ledger, f runFlags) (*projections.Run, error) {
 	if ref == "" {
 		return nil, nil
 	}
-	run, err := findRun(l, ref)
+	run, err := findTarget(l, ref)
 	if err != nil {
 		return nil, err
 	}
