@@ -101,10 +101,10 @@ func TestAliasesCannotMultiplyAPolicy(t *testing.T) {
 
 func TestAPolicyThatTakesTheRunsWordForItsToolsIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]int{
-		`rules: [{name: r, when: 'risk == "read"', then: allow}]`:                     1,
-		`rules: [{name: r, when: '"money" in capabilities', then: halt}]`:             1,
-		`rules: [{name: r, when: 'args.risk == "risk"', then: allow}]`:                0,
-		"rules: [{name: r, when: 'risk == \"read\"', then: allow}]\ntools: {pay: {}}": 0,
+		`rules: [{name: r, when: 'risk == "read"', then: allow}]`:                                         1,
+		`rules: [{name: r, when: '"money" in capabilities', then: halt}]`:                                 1,
+		`rules: [{name: r, when: 'args.risk == "risk"', then: allow}]`:                                    0,
+		"rules: [{name: r, when: 'risk == \"read\"', then: allow}]\ntools: {pay: {}, look: {risk: read}}": 0,
 	} {
 		if got := parse(t, text).Warnings(); len(got) != want {
 			t.Errorf("%s: %q", text, got)

@@ -122,7 +122,7 @@ func parse(source []byte) (*Policy, error) {
 func (p *Policy) useBuiltInRules() error {
 	reads, err := compile(`risk == "read"`)
 	p.rules = []rule{{reads, Decision{Outcome: event.Allow, Rule: "reads", Reason: "the tool only reads"}}}
-	p.otherwise = event.Escalate
+	p.otherwise, p.builtIn = event.Escalate, true
 	return err
 }
 

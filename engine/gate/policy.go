@@ -37,6 +37,8 @@ type Policy struct {
 	intervene  event.InterventionTerms
 	shadow     *Shadow
 	flaws      []string
+	// builtIn says that the rules are not the file's own.
+	builtIn bool
 }
 
 // Approver is a person whose signed rulings count.
@@ -52,6 +54,7 @@ type rule struct {
 
 type condition struct {
 	cel.Program
+	source string
 	// readsContract says that it depends on a tool's risk or capabilities.
 	readsContract bool
 }
@@ -97,7 +100,7 @@ func compile(source string) (*condition, error) {
 	if err := checkPortable(checked); err != nil {
 		return nil, err
 	}
-	c := &condition{}
+	c := &condition{source: source}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		c.readsContract = c.readsContract || reference.Name == "risk" || reference.Name == "capabilities"
 	}
@@ -181,33 +184,6 @@ func digestOf(text string) event.Hash { return sha256.Sum256([]byte(text)) }
 
 // Approvers returns the people whom the policy names.
 func (p *Policy) Approvers() []Approver { return slices.Clone(p.approvers) }
-
-// Warnings returns what is valid in the policy and yet unlikely to be meant.
-func (p *Policy) Warnings() (warnings []string) {
-	decisions := []Decision{{Outcome: p.otherwise, Rule: defaultRule}}
-	for _, rule := range p.rules {
-		decisions = append(decisions, rule.decision)
-	}
-	for _, d := range decisions {
-		if needed := max(d.Approvals, 1); d.Outcome == event.Escalate && needed > uint64(len(p.approvers)) {
-			warnings = append(warnings, fmt.Sprintf("the rule %s escalates to %d, and the policy has %s, so it refuses every call", d.Rule, needed, p.approversInWords()))
-		}
-	}
-	for _, review := range p.reviews {
-		if !slices.ContainsFunc(decisions, func(d Decision) bool { return d.Review == review.Name }) {
-			warnings = append(warnings, fmt.Sprintf("no rule demands the review %s", review.Name))
-		} else if review.Approvals > uint64(len(p.approvers)) {
-			warnings = append(warnings, fmt.Sprintf("the review %s escalates to %d, and the policy has %s, so it refuses what it would ask a person about",
-				review.Name, review.Approvals, p.approversInWords()))
-		}
-	}
-	if len(p.tools) == 0 && slices.ContainsFunc(p.rules, func(r rule) bool { return r.when.readsContract }) {
-		warnings = append(warnings, "the rules depend on risk or capabilities, and the policy has no \"tools:\", so an auditor has only each run's word for them")
-	}
-	return warnings
-}
-
-func (p *Policy) approversInWords() string { return action.Approvers(uint64(len(p.approvers))) }
 
 // Tool returns the risk and capabilities that the policy gives a tool. One that it does not declare is a write.
 func (p *Policy) Tool(name string) (tool event.Tool, declared bool) {
