@@ -30,6 +30,8 @@ type book interface {
 	// settle records an outcome, and with it the events that go before it.
 	settle(c *call, outcome projections.AttemptOutcome, result []byte, beside ...event.Draft) error
 	inDoubt(c *call) bool
+	// writes reports whether an open call is known as a write.
+	writes(c *call) bool
 	seal(end event.End, why string) error
 }
 
@@ -66,6 +68,7 @@ func (observedBook) ended() error                { return nil }
 func (observedBook) awaitChange(context.Context) {}
 func (observedBook) abandon(*call)               {}
 func (observedBook) inDoubt(*call) bool          { return false }
+func (observedBook) writes(*call) bool           { return false }
 
 func (b observedBook) append(drafts ...event.Draft) (seq uint64, _ error) {
 	appended, err := b.ledger.Append(context.Background(), b.id, ledger.Batch{Events: drafts})

@@ -33,6 +33,8 @@ type call struct {
 	// claim and attempt are those of a governed call's dispatch.
 	claim   string
 	attempt uint64
+	// rounds counts the times that the server was given more input for it.
+	rounds uint64
 	// lost says that it is on record as having had no answer, and calledOff that the server may have been told to drop it.
 	lost, calledOff bool
 

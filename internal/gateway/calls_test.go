@@ -79,7 +79,7 @@ func TestFailuresAreResultsAndMakeFindings(t *testing.T) {
 	inBothModes(t, func(t *testing.T, policy, admitted string) {
 		l := connect(t, policy)
 		for id, answer := range []string{`"result":{"isError":true}`, `"error":{"code":-32602,"message":"no"}`, `"error":null,"result":{"isError":true}`} {
-			l.up(call(id, "put"))
+			l.up(call(id, "look"))
 			l.down(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,%s}`, id, answer))
 		}
 		l.end()
@@ -214,13 +214,13 @@ func TestATaskIsOneCallUntilItsResult(t *testing.T) {
 		l.up(call(5, "put"))
 		l.down(result(5, `{"resultType":"task","taskId":"new","status":"working"}`))
 		ask(6, "tasks/get", "new", `{"taskId":"new","status":"completed","result":{"isError":true}}`)
-		l.up(call(7, "put"))
+		l.up(call(7, "move"))
 		l.down(result(7, `{"resultType":"task","taskId":"told"}`))
 		l.down(`{"jsonrpc":"2.0","method":"notifications/tasks","params":{"taskId":"told","status":"completed","result":{}}}`)
 		l.shows("mcp.client " + admitted + " mcp.server mcp.client mcp.server mcp.client ok mcp.client mcp.server " +
-			admitted + " mcp.server mcp.client failed " + admitted + " mcp.server ok")
+			admitted + " mcp.server mcp.client " + failure(policy) + " " + admitted + " mcp.server ok")
 
-		l.up(call(8, "put"))
+		l.up(call(8, "move"))
 		l.down(result(8, `{"resultType":"task","taskId":"cut"}`))
 		ask(9, "tasks/cancel", "cut", `{"taskId":"cut","status":"cancelled"}`)
 		if state := l.state(); state.ToolResults != 3 || policy != "" && len(state.Unsettled()) != 1 {

@@ -12,6 +12,8 @@ import (
 	"github.com/docket-ledger/docket/projections"
 )
 
+const breakerOpen = "the tool keeps failing, so its circuit breaker is open for the policy's breaker_cooldown"
+
 // governedBook puts each call to the engine.
 type governedBook struct {
 	external *engine.External
@@ -62,7 +64,7 @@ func (b governedBook) admit(c *call) verdict {
 	case err != nil:
 		return verdict{refusal: explain(err)}
 	case progress.Grant != nil && c.attempt > 0:
-		return b.admitRound(state, state.Calls[c.number])
+		return b.admitRound(state, c)
 	case progress.Grant != nil:
 		c.attempt = progress.Attempts
 		return verdict{}
@@ -73,16 +75,38 @@ func (b governedBook) admit(c *call) verdict {
 }
 
 // admitRound holds a later request of a call to what a dispatch needs, since that may be the one that has the effect.
-func (b governedBook) admitRound(state *projections.Run, call projections.Call) verdict {
-	switch {
+func (b governedBook) admitRound(state *projections.Run, c *call) verdict {
+	call, now := state.Calls[c.number], b.now()
+	switch spent := spentForRound(state, c.rounds, now); {
+	case spent != "":
+		return verdict{refusal: fmt.Sprintf("another round of it would go past the policy's budgets.%s", spent)}
+	case state.Governance.Breakers[call.Tool].Circuit == event.CircuitOpen && state.BreakerDue(call.Tool, now) == "":
+		return verdict{refusal: breakerOpen}
 	case state.IsPaused():
 		return b.pause(state)
-	case !call.Approved(b.now()):
+	case !call.Approved(now):
 		return verdict{refusal: "its approval has expired while the server waited for input"}
 	case state.Writes(call) && firstInDoubt(state) != 0:
 		return verdict{awaits: b.doubt(state)}
 	}
+	c.rounds++
 	return verdict{}
+}
+
+// spentForRound returns the budget that forbids a call another round, if one does. The run has counted the call
+// as one step and one dispatch. Its later rounds are counted apart, so that they cannot go on for ever.
+func spentForRound(state *projections.Run, rounds uint64, now time.Time) event.Cause {
+	switch budgets := state.Governance.Charter.Budgets; {
+	case state.Spent(event.OverWallTime, now):
+		return event.OverWallTime
+	case state.Spent(event.OverFailures, now):
+		return event.OverFailures
+	case rounds >= budgets.ToolCalls:
+		return event.OverToolCalls
+	case rounds >= budgets.Steps:
+		return event.OverSteps
+	}
+	return ""
 }
 
 func (b governedBook) pause(state *projections.Run) verdict {
@@ -99,7 +123,7 @@ func refusalOf(p engine.Progress) string {
 	case p.Stage == projections.Halted:
 		why = "the policy halted it"
 	case p.Cause == event.BreakerOpen:
-		return "the tool keeps failing, so its circuit breaker is open for the policy's breaker_cooldown"
+		return breakerOpen
 	default:
 		why = "it is " + string(p.Stage)
 	}
@@ -154,6 +178,12 @@ func (b governedBook) settle(c *call, outcome projections.AttemptOutcome, result
 
 func (b governedBook) inDoubt(c *call) bool {
 	return b.external.State().Calls[c.number].Stage == projections.Doubtful
+}
+
+func (b governedBook) writes(c *call) bool {
+	state := b.external.State()
+	call, open := state.Calls[c.number]
+	return open && state.Writes(call)
 }
 
 func (b governedBook) seal(end event.End, why string) error {

@@ -51,6 +51,7 @@ type message struct {
 	// method is empty in a response, which has either a result or a failure.
 	method          string
 	params          object
+	rawParams       rawjson.Value
 	result, failure rawjson.Value
 	// surplus says that it has members that JSON-RPC does not know.
 	surplus bool
@@ -127,7 +128,8 @@ func (m *message) readRequest(members object) (err error) {
 	case members.has("result") || members.has("error"):
 		return errors.New("it is both a request and a response")
 	case members["params"].Exists():
-		m.params, err = objectOf(members["params"],
+		m.rawParams = members["params"]
+		m.params, err = objectOf(m.rawParams,
 			"name", "arguments", "_meta", "task", "taskId", "requestId", "requestState", "inputResponses", "status", "result", "error")
 		if err != nil {
 			return fmt.Errorf("its params: %w", err)

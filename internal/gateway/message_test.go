@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"testing"
 )
 
@@ -25,7 +26,8 @@ func FuzzClassify(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		seems := guessAt(line)
-		for _, value := range append(seems.requests, seems.responses...) {
+		buried, _ := buriedResponses(line)
+		for _, value := range slices.Concat(seems.requests, seems.responses, buried) {
 			for _, each := range resembling(value) {
 				if !json.Valid(errorLine(idOf(value), invalidRequest, string(each))) {
 					t.Fatalf("the id %q gives no reply", value.Bytes())
@@ -81,7 +83,7 @@ func checkNews(t *testing.T, m message) {
 		Result struct{ IsError bool }
 		Error  json.RawMessage
 	}
-	if n := callNews(m.result, m.failure); n.outcome == "succeeded" {
+	if n := callNews(&call{}, m); n.outcome == "succeeded" {
 		if err := json.Unmarshal(m.line, &lenient); err != nil || lenient.Result.IsError || lenient.Error != nil && string(lenient.Error) != "null" {
 			t.Fatalf("a success to the gateway is %+v to others: %v", lenient, err)
 		}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -59,11 +60,14 @@ func (s *session) ambiguousFromServer(line []byte, fault error) {
 	// No other response is to be expected, and the client must not wait for one.
 	for _, value := range seems.responses {
 		for _, each := range resembling(value) {
-			if r := s.requests[each]; r != nil && !r.unheeded && !s.isWaiting(r.call) {
+			if r := s.requests[each]; s.isOwed(r) {
 				r.muddled = true
 				s.fail(each, why)
 			}
 		}
+	}
+	if s.governs && !json.Valid(line) {
+		s.suspectLoss(line, why)
 	}
 }
 
@@ -89,10 +93,12 @@ func (s *session) muddle(ids []rawjson.Value) {
 // fail answers a request that the server has, and whose outcome is not to be learnt.
 func (s *session) fail(to id, why string) {
 	r := s.requests[to]
+	if c := s.callOf(r); c != nil {
+		s.lose(c, why)
+	}
 	if r.unheeded = true; r.call == nil {
 		s.send(s.toClient, errorLine(to, internalError, why))
 		return
 	}
-	s.lose(r.call, why)
 	s.send(s.toClient, r.call.failureLine(why+". The call may or may not have had its effect"))
 }

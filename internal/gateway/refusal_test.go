@@ -134,7 +134,7 @@ func TestASecondResponseReachesNobody(t *testing.T) {
 	l.server.say(result(1, fine))
 	l.server.say("Listening on stdio")
 	l.quiet()
-	l.shows("tool_call decision dispatch unparsed mcp.refused failed unparsed mcp.refused unparsed mcp.refused")
+	l.shows("tool_call decision dispatch unparsed mcp.refused erred unparsed mcp.refused unparsed mcp.refused")
 }
 
 func TestALineMayHaveThePayloadLimitAndNoMore(t *testing.T) {

@@ -8,6 +8,12 @@ const (
 	internalError  = -32603
 )
 
+// MCP's codes, as they are written.
+const (
+	unsupportedProtocolVersion = "-32022"
+	urlElicitationRequired     = "-32042"
+)
+
 // signature tells the gateway's own words from the server's.
 const signature = "docket: "
 

@@ -19,12 +19,18 @@ type news struct {
 	// needsInput says that the client is to repeat the call with state, and task that it is to ask after that task.
 	needsInput bool
 	state      rawjson.Value
-	task       string
+	task       rawjson.Value
 	// fault says that readers could differ on all that.
 	fault error
 }
 
 func unknown(why string) news { return news{outcome: projections.AttemptUnknown, result: []byte(why)} }
+
+func erred(answer rawjson.Value) news {
+	return news{outcome: projections.AttemptErred, result: answer.Bytes()}
+}
+
+func (n news) isUnknown() bool { return n.outcome == projections.AttemptUnknown }
 
 func resultOf(result rawjson.Value) (object, error) {
 	members, err := objectOf(result, "isError", "resultType", "content", "structuredContent", "requestState", "task", "taskId", "status", "result", "error")
@@ -34,11 +40,27 @@ func resultOf(result rawjson.Value) (object, error) {
 	return members, nil
 }
 
-// callNews reads a call's result or error.
-func callNews(result, failure rawjson.Value) news {
-	if failure.Exists() {
-		return news{outcome: projections.AttemptFailed, result: failure.Bytes()}
+// callNews reads the response to a call's request. JSON-RPC's own codes do not show that the tool did not run: a
+// tool can pass on an error that it got, and the official TypeScript SDK calls a bad result "invalid params".
+func callNews(c *call, m message) news {
+	switch {
+	case !m.failure.Exists():
+		return resultNews(m.result)
+	case c.rounds == 0 && asksForRepeat(m.failure):
+		return news{outcome: projections.AttemptFailed, result: m.failure.Bytes()}
 	}
+	return erred(m.failure)
+}
+
+// asksForRepeat knows the errors by which MCP says that a request was not taken up, and is to be sent again.
+// Older servers use those codes as they like, so their data must fit too.
+func asksForRepeat(failure rawjson.Value) bool {
+	code, data := string(failure.Get("code").Bytes()), failure.Get("data")
+	return code == urlElicitationRequired && data.Get("elicitations").IsArray() ||
+		code == unsupportedProtocolVersion && data.Get("supported").IsArray()
+}
+
+func resultNews(result rawjson.Value) news {
 	members, err := resultOf(result)
 	if err != nil {
 		return news{fault: err}
@@ -50,53 +72,15 @@ func callNews(result, failure rawjson.Value) news {
 	case kind.Text() == "input_required":
 		return news{needsInput: true, state: members["requestState"]}
 	case kind.Text() == "task" && members["taskId"].Text() != "":
-		return news{task: members["taskId"].Text()}
+		return news{task: result}
 	case !kind.Exists() && !members.has("content") && members["task"].Get("taskId").Text() != "":
-		return news{task: members["task"].Get("taskId").Text()}
+		return news{task: members["task"]}
 	case kind.Exists() && kind.Text() != "complete":
 		return unknown(fmt.Sprintf("the result is of the type %.80s, which the gateway does not know", kind.Bytes()))
 	case failed.IsTrue():
-		return news{outcome: projections.AttemptFailed, result: result.Bytes()}
+		return erred(result)
 	}
 	return news{outcome: projections.AttemptSucceeded, result: result.Bytes()}
-}
-
-// finalNews reads a task's result, which can be asked for again and again, and so must not let a call go on.
-func finalNews(result rawjson.Value) news {
-	n := callNews(result, rawjson.Value{})
-	if n.outcome == "" && n.fault == nil {
-		return unknown("its task's result is not a final one")
-	}
-	return n
-}
-
-// taskNews reads the state of a task. Through 2025-11-25 that holds no result, and tasks/result brings it.
-func taskNews(task object) news {
-	switch status := task["status"].Text(); {
-	case status == "cancelled":
-		return unknown("its task was cancelled")
-	case status == "completed" && task["result"].Exists():
-		return finalNews(task["result"])
-	case status == "failed" && task["error"].Exists():
-		return callNews(rawjson.Value{}, task["error"])
-	}
-	return news{}
-}
-
-func taskResponseNews(method string, m message) news {
-	switch {
-	case method == "tasks/result" && m.failure.Exists():
-		return unknown("asking for its task's result gave an error, which may be the call's or the question's")
-	case method == "tasks/result":
-		return finalNews(m.result)
-	case m.failure.Exists() || method != "tasks/get" && method != "tasks/cancel":
-		return news{}
-	}
-	task, err := resultOf(m.result)
-	if err != nil {
-		return news{fault: err}
-	}
-	return taskNews(task)
 }
 
 func (s *session) receiveResponse(m message) {
@@ -109,30 +93,44 @@ func (s *session) receiveResponse(m message) {
 	case r.muddled:
 		s.relayToClient(m)
 	case r.call != nil:
-		s.deliver(m, r.call, callNews(m.result, m.failure))
+		s.deliver(m, r.call, callNews(r.call, m))
 	case s.tasks[r.task] != nil:
 		s.deliver(m, s.tasks[r.task], taskResponseNews(r.method, m))
+	case r.method == "tasks/list":
+		s.relayToClient(m)
+		for task := range m.result.Get("tasks").Elements() {
+			s.noteTask(task)
+		}
 	default:
 		s.relayToClient(m)
 	}
 	delete(s.requests, m.id)
 }
 
+// believed returns what is left of news once the call's past is taken into account.
+func (s *session) believed(c *call, n news) news {
+	switch {
+	case n.outcome == "", n.outcome == projections.AttemptSucceeded && (!c.lost || s.book.inDoubt(c)):
+	case c.lost:
+		// An error after a cancellation does not say that nothing was done.
+		return news{}
+	case s.governs && c.calledOff && !n.isUnknown():
+		return unknown("it failed after a cancellation, which may have cut it short")
+	}
+	return n
+}
+
 // deliver records what a message says of a call, and only then lets the client see it.
 func (s *session) deliver(m message, c *call, n news) {
-	if n.task != "" && s.tasks[n.task] != nil && s.tasks[n.task] != c {
-		n = news{fault: fmt.Errorf("its task %.80q is another call's", n.task)}
+	task := n.task.Get("taskId").Text()
+	if other := s.tasks[task]; other != nil && other != c && !other.lost {
+		n = news{fault: fmt.Errorf("its task %.80q is another call's", task)}
 	}
-	if s.governs && c.calledOff && n.outcome == projections.AttemptFailed {
-		n = unknown("it failed after a cancellation, which may have cut it short")
-	}
-	switch {
+	switch n = s.believed(c, n); {
 	case n.fault != nil:
 		s.ambiguousFromServer(m.line, n.fault)
 		return
-	case c.lost && (n.outcome != projections.AttemptSucceeded || !s.book.inDoubt(c)):
-		// An error after a cancellation does not say that nothing was done.
-	case n.outcome == projections.AttemptUnknown:
+	case n.isUnknown():
 		s.relayToClient(m)
 		s.lose(c, string(n.result))
 		return
@@ -147,11 +145,14 @@ func (s *session) deliver(m message, c *call, n news) {
 			s.send(s.toClient, m.line)
 		}
 		return
-	case n.needsInput:
+	case n.needsInput && !c.lost:
 		key := c.retry(n.state)
 		s.interrupted[key] = append(s.interrupted[key], c)
-	case n.task != "":
-		s.tasks[n.task] = c
+	case task != "" && (!c.lost || s.book.inDoubt(c)):
+		s.tasks[task] = c
+		s.relayToClient(m)
+		s.noteTask(n.task)
+		return
 	}
 	s.relayToClient(m)
 }
@@ -175,7 +176,10 @@ func (s *session) finish(c *call, outcome projections.AttemptOutcome, result []b
 		s.unrecorded = fmt.Errorf("the outcome of call %d is not on record: %w", c.number, err)
 	}
 	delete(s.running, c.number)
-	maps.DeleteFunc(s.tasks, func(_ string, other *call) bool { return other == c })
+	// The success of its task can still settle a doubt.
+	if !s.book.inDoubt(c) {
+		maps.DeleteFunc(s.tasks, func(_ string, other *call) bool { return other == c })
+	}
 	return err
 }
 

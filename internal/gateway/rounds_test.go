@@ -5,6 +5,7 @@ package gateway_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/docket-ledger/docket/event"
@@ -58,7 +59,7 @@ func TestARoundWaitsWhileAnotherWriteIsInDoubt(t *testing.T) {
 func TestARoundNeedsItsApprovalStill(t *testing.T) {
 	l := connect(t, policy(""))
 	l.interrupted(`"arguments":{}`)
-	testkit.Check(t, os.WriteFile(l.listener.Addr().String()+anHourLater, nil, 0o600))
+	l.passAnHour()
 	l.client.say(call(2, "pay", givesInput))
 	l.quietAfter(`"id":2`, "its approval has expired")
 }
@@ -96,4 +97,45 @@ func TestAFailureAfterAnyKindOfCancellationLeavesDoubt(t *testing.T) {
 			l.quietAfter(`"id":9`, fmt.Sprintf("docket reconcile %d --call 2", l.run))
 		})
 	}
+}
+
+func TestARoundKeepsToTheBudgets(t *testing.T) {
+	another := func(l *link) {
+		l.up(call(2, "put", givesInput))
+		l.down(result(2, asksForInput))
+	}
+	fails := func(l *link) {
+		l.up(call(2, "put", `"arguments":{"n":2}`))
+		l.down(result(2, `{"isError":true}`))
+	}
+	for budget, spend := range map[string]func(*link){
+		"wall_time: 30m": (*link).passAnHour, "tool_calls: 1": another, "steps: 1": another,
+		"consecutive_failures: 1": fails, "breaker_cooldown: 1h, breaker_failures: 1": fails,
+	} {
+		key, _, _ := strings.Cut(budget, ":")
+		t.Run(key, func(t *testing.T) {
+			l := connect(t, policy("budgets: {"+budget+"}"))
+			l.up(call(1, "put"))
+			l.down(result(1, asksForInput))
+			spend(l)
+			l.client.say(call(3, "put", givesInput))
+			l.quietAfter(`"id":3`, `"isError":true`, key)
+			l.isInDoubt(true)
+		})
+	}
+}
+
+func TestTheInputForATaskKeepsToTheBudgets(t *testing.T) {
+	l := connect(t, policy("budgets: {wall_time: 30m}"))
+	l.beginsTask()
+	l.up(about(2, "tasks/update"))
+	l.down(result(2, `{}`))
+	l.passAnHour()
+	l.client.say(about(3, "tasks/update"))
+	l.quietAfter(`"id":3`, `"error":`, "budgets.wall_time")
+	l.isInDoubt(true)
+}
+
+func (l *link) passAnHour() {
+	testkit.Check(l.t, os.WriteFile(l.listener.Addr().String()+anHourLater, nil, 0o600))
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -62,7 +63,15 @@ type request struct {
 	unheeded bool
 	// muddled says that an ambiguous line may have answered it, so that no later response is taken for its result.
 	muddled bool
+	// suspected says that stray output may have, so that the client gets an error unless a response comes soon.
+	suspected bool
 }
+
+// isOwed reports whether the server has a request, and the client waits for its response.
+func (s *session) isOwed(r *request) bool { return r != nil && !r.unheeded && !s.isWaiting(r.call) }
+
+// callOf returns the call that a request makes or asks about, if any.
+func (s *session) callOf(r *request) *call { return cmp.Or(r.call, s.tasks[r.task]) }
 
 // step runs one change of state, and then writes the lines that it has put out.
 func (s *session) step(change func()) {
@@ -122,6 +131,8 @@ func (s *session) fromClient(line []byte, whole bool) {
 			s.receiveCall(m)
 		case m.method == methodCancel && !m.isRequest():
 			s.cancel(m)
+		case s.taskOf(m) != nil:
+			s.askAboutTask(m, s.taskOf(m))
 		default:
 			s.relayToServer(m)
 		}
@@ -141,31 +152,30 @@ func (s *session) fromServer(line []byte, whole bool) {
 			s.ambiguousFromServer(line, err)
 		case m.isResponse() && m.id != "":
 			s.receiveResponse(m)
-		case m.method == "notifications/tasks" && s.tasks[m.params["taskId"].Text()] != nil:
-			s.deliver(m, s.tasks[m.params["taskId"].Text()], taskNews(m.params))
+		case isTaskNotification(m) && s.taskOf(m) != nil:
+			s.deliver(m, s.taskOf(m), taskNews(m.rawParams))
 		default:
 			s.relayToClient(m)
 		}
 	})
 }
 
-func (s *session) relayToServer(m message) {
+func (s *session) relayToServer(m message) (passed bool) {
 	switch err := s.book.record(said(clientSaid, m.line)); {
 	case err == nil:
 		if m.isRequest() {
 			s.requests[m.id] = &request{method: m.method, task: m.params["taskId"].Text()}
 			s.witness.expectAnswer()
 		}
-		if c := s.tasks[m.params["taskId"].Text()]; c != nil && m.method == "tasks/cancel" {
-			c.calledOff = true
-		}
 		s.send(s.toServer, m.line)
+		return true
 	case m.isRequest() && m.method == "ping":
 		// A client that gives the connection up would not get to show why its calls fail.
 		s.send(s.toClient, lineOf(fields{"id": m.id.json(), "result": fields{}}))
 	default:
 		s.withhold(m, "the message was not passed on: "+explain(err))
 	}
+	return false
 }
 
 func (s *session) relayToClient(m message) {
