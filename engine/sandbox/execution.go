@@ -25,6 +25,7 @@ type execution struct {
 	grants         *grants
 	arguments      []byte
 	idempotencyKey string
+	seed           event.Hash
 	source         source
 	// config is nil when the answers come from a recording.
 	config *Config

@@ -110,17 +110,6 @@ func (r *wasmReader) vector() {
 	}
 }
 
-// operands passes over numbers of any size and sign.
-func (r *wasmReader) operands(count uint64) {
-	for count > 0 && r.err == nil {
-		if next := r.take(1); r.err == nil && next[0] < 0x80 {
-			count--
-		}
-	}
-}
-
 func (r *wasmReader) unknown(op byte) {
-	if r.err == nil {
-		r.err = fmt.Errorf("it has an instruction, beginning with %#02x, that WebAssembly 2.0 lacks", op)
-	}
+	r.fail(fmt.Errorf("it has an instruction, beginning with %#02x, that WebAssembly 2.0 lacks", op))
 }

@@ -32,7 +32,7 @@ type Manifest struct {
 	// Env is the module's whole environment. It is recorded, so it is no place for a secret.
 	Env map[string]string
 	// Without Clock the time starts at the same moment in every execution. Without Random
-	// the random bytes are the same in every execution, and are of no use for keys.
+	// the random bytes follow from a seed that is drawn for each execution, and recorded.
 	Clock, Random bool
 	// OutputSchema is a JSON Schema. Without one, any JSON will do.
 	OutputSchema string

@@ -84,8 +84,8 @@ func (s *Sandbox) compile(ctx context.Context, wasm []byte) (compiled wazero.Com
 
 func (s *Sandbox) checkInterface(compiled wazero.CompiledModule) error {
 	if start := compiled.ExportedFunctions()[entryPoint]; start == nil || len(start.ParamTypes()) > 0 ||
-		compiled.ExportedMemories()["memory"] == nil || len(compiled.ImportedMemories()) > 0 {
-		return errors.New("it is not a WASI command, which exports _start and a memory of its own")
+		compiled.ExportedMemories()["memory"] == nil {
+		return errNotACommand
 	}
 	for _, imported := range compiled.ImportedFunctions() {
 		from, name, _ := imported.Import()
@@ -95,7 +95,7 @@ func (s *Sandbox) checkInterface(compiled wazero.CompiledModule) error {
 				continue
 			}
 		}
-		return fmt.Errorf("it imports %.80q from %.80q, which the sandbox does not offer in that form", name, from)
+		return notOffered(from, name)
 	}
 	return nil
 }

@@ -1,9 +1,12 @@
 package sandbox
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net/url"
+	"strings"
 
 	"github.com/docket-ledger/docket/engine/sandbox/guest"
 	"github.com/docket-ledger/docket/event"
@@ -16,6 +19,7 @@ type player struct {
 	reached bool
 
 	played     int
+	seeded     *rand.ChaCha8
 	stopped    bool
 	difference string
 }
@@ -39,7 +43,21 @@ func (p *player) answer(x *execution, ask string, _ func() answer) answer {
 	if p.stopped = recorded.Stopped || p.cutOff() && p.played == len(p.Exchanges); p.stopped {
 		x.stop(p.outcome, "")
 	}
+	if strings.HasPrefix(ask, "random_get ") && !x.grants.Random {
+		p.checkRandom(x, recorded.Data)
+	}
 	return recorded.answer
+}
+
+// checkRandom holds recorded bytes against the next that the seed gives.
+func (p *player) checkRandom(x *execution, given []byte) {
+	if p.seeded == nil {
+		p.seeded = rand.NewChaCha8(p.Seed)
+	}
+	want := make([]byte, len(given))
+	if _, _ = p.seeded.Read(want); !bytes.Equal(given, want) { // it never fails
+		p.differ(x, "the answer to its question %d does not follow from the recorded seed", p.played)
+	}
 }
 
 // checkRequest holds the answer that was just played against the manifest, under which the host would have given it.

@@ -15,6 +15,8 @@ type recording struct {
 	Module   event.Hash `json:"module"`
 	Detail   string     `json:"detail,omitempty"`
 	Manifest Manifest   `json:"manifest"`
+	// Seed gives the random bytes, unless the manifest grants real ones. A recording without one had zeros.
+	Seed event.Hash `json:"seed,omitzero"`
 	// Output is the SHA-256 of what the module wrote, and Stderr the start of its messages.
 	Output    event.Hash `json:"output"`
 	Stderr    string     `json:"stderr,omitempty"`

@@ -100,3 +100,18 @@ func TestReexecutionReportsARecordThatDoesNotFollowFromItsModule(t *testing.T) {
 		t.Errorf("dialed %v", f.dialed)
 	}
 }
+
+func TestRandomBytesThatWereNotGrantedMustFollowFromTheSeed(t *testing.T) {
+	f := newFixture(t, Manifest{})
+	f.succeeds([]step{{"random"}})
+	events := f.events()
+	recorded := &lastOf[event.SandboxRun](events).Payload.Bytes
+	var r recording
+	testkit.Check(t, json.Unmarshal(*recorded, &r))
+	r.Seed[0]++
+	*recorded = must(json.Marshal(r))
+	checks := testkit.Collect(t, f.box.Reexecute(ctx, seqOf(events)))
+	if len(checks) != 1 || checks[0].Verdict != Differs || !strings.Contains(checks[0].Reason, "the recorded seed") {
+		t.Errorf("got %+v", checks)
+	}
+}

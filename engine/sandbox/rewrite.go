@@ -8,114 +8,78 @@ import (
 	"slices"
 )
 
-const (
-	wasmHeader   = "\x00asm\x01\x00\x00\x00"
-	tableSection = 4
-	codeSection  = 10
-	maxLocals    = 50_000 // of one function, as in browsers
-)
+const wasmHeader = "\x00asm\x01\x00\x00\x00"
 
-var (
-	errCutShort       = errors.New("it is cut short or damaged")
-	errReferenceTypes = errors.New("it uses the feature reference-types, which is off")
-)
-
-// harden closes the two ways around a manifest's limits that wazero leaves open. Code without
-// a loop could never be stopped, which [addChecks] mends. And a table is memory too.
+// harden closes the ways around the sandbox's limits that wazero leaves open. Code without a loop could never be
+// stopped, which [addChecks] mends. And nothing bounds or interrupts decoding and compiling, so a module for which
+// those would take much is refused here.
 func harden(wasm []byte) ([]byte, error) {
 	rest, ok := bytes.CutPrefix(wasm, []byte(wasmHeader))
 	if !ok {
 		return nil, errors.New("it is not a WebAssembly module; a component, as for WASI 0.2, will not do")
 	}
+	return new(outline).harden(rest)
+}
+
+func (o *outline) harden(sections []byte) ([]byte, error) {
+	var seen [256]bool
 	hardened := []byte(wasmHeader)
-	for r := (&wasmReader{rest: rest}); len(r.rest) > 0; {
-		id := r.take(1)[0]
-		content := r.take(r.number())
+	for r := (&wasmReader{rest: sections}); len(r.rest) > 0; {
+		id, content := r.byte(), r.sized()
+		section := &wasmReader{rest: content, err: r.err}
 		switch {
-		case r.err != nil:
-		case id == tableSection:
-			r.err = checkTables(content)
+		case id == customSection && r.err == nil:
+			continue // these have counts too, and no effect on an execution
+		case seen[id]:
+			return nil, errCutShort
 		case id == codeSection:
-			content, r.err = addLoops(content)
+			content = o.rewriteCode(section)
+		default:
+			o.read(id, section)
 		}
-		if r.err != nil {
-			return nil, r.err
+		if err := section.end(); err != nil {
+			return nil, err
 		}
-		hardened = appendSized(append(hardened, id), content)
+		hardened, seen[id] = appendSized(append(hardened, id), content), true
+	}
+	if o.work > maxModuleWork+maxWorkPerByte*o.codeSize {
+		return nil, errors.New("it would take too long to compile for a module of its size")
 	}
 	return hardened, nil
 }
 
-// checkTables bounds the one table. It cannot grow, as that takes the reference types, which are off.
-func checkTables(section []byte) error {
-	r := &wasmReader{rest: section}
-	if r.number() == 0 {
-		return r.err
-	}
-	const functions = "\x70"
-	if string(r.take(1)) != functions {
-		return errors.New("its table is not one of functions")
-	}
-	r.take(1)
-	if entries := r.number(); entries > maxTableEntries {
-		return fmt.Errorf("its table has %d entries, past the limit of %d", entries, maxTableEntries)
-	}
-	return r.err
-}
-
-func addLoops(section []byte) ([]byte, error) {
-	r := &wasmReader{rest: section}
-	functions := r.number()
-	rewritten := binary.AppendUvarint(nil, functions)
-	for ; functions > 0 && r.err == nil; functions-- {
-		body := r.take(r.number())
-		code := &wasmReader{rest: body, err: r.err}
-		locals := uint64(0)
-		for groups := code.number(); groups > 0 && code.err == nil; groups-- {
-			if locals += code.number(); locals > maxLocals {
-				return nil, fmt.Errorf("a function has more than %d locals", maxLocals)
-			}
-			if valueType := code.take(1); code.err == nil && valueType[0] < 0x7b {
-				return nil, errReferenceTypes
-			}
-		}
-		if code.err != nil {
-			return nil, code.err
-		}
-		checked, err := addChecks(code.rest)
+func (o *outline) rewriteCode(r *wasmReader) []byte {
+	var bodies []byte
+	index := o.imports
+	count := r.each("functions", maxFunctions, func() {
+		body, err := o.rewriteFunction(index, r.sized())
 		if err != nil {
-			return nil, err
+			r.fail(err)
 		}
-		rewritten = appendSized(rewritten, slices.Concat(body[:len(body)-len(code.rest)], checked))
+		bodies, index = appendSized(bodies, body), index+1
+	})
+	return append(binary.AppendUvarint(nil, uint64(count)), bodies...)
+}
+
+func (o *outline) rewriteFunction(index int, body []byte) ([]byte, error) {
+	code, locals := &wasmReader{rest: body}, uint64(0)
+	code.each("locals in a function", maxLocals, func() { locals += code.number(); code.valueType() })
+	if code.err != nil {
+		return nil, code.err
 	}
-	return append(rewritten, r.rest...), r.err
-}
-
-func appendSized(to, content []byte) []byte {
-	return append(binary.AppendUvarint(to, uint64(len(content))), content...)
-}
-
-// wasmReader reads nothing more after its first error.
-type wasmReader struct {
-	rest []byte
-	err  error
-}
-
-func (r *wasmReader) number() uint64 {
-	value, length := binary.Uvarint(r.rest)
-	if r.err != nil || length <= 0 || length > binary.MaxVarintLen32 {
-		r.err = errCutShort
-		return 0
+	if locals > maxLocals {
+		return nil, fmt.Errorf("a function has more than %d locals", maxLocals)
 	}
-	r.rest = r.rest[length:]
-	return value
-}
-
-func (r *wasmReader) take(length uint64) (taken []byte) {
-	if r.err != nil || length > uint64(len(r.rest)) {
-		r.err = errCutShort
-		return nil
+	if o.locals, o.codeSize = o.locals+int64(locals), o.codeSize+int64(len(body)); o.locals > maxAllLocals {
+		return nil, fmt.Errorf("its functions have more than %d locals together", maxAllLocals)
 	}
-	taken, r.rest = r.rest[:length], r.rest[length:]
-	return taken
+	checked, err := addChecks(code.rest)
+	if err != nil {
+		return nil, err
+	}
+	work := o.estimate(at(o.functions, uint64(index)), int64(locals), checked)
+	if o.work += work; work > maxFunctionWork {
+		return nil, fmt.Errorf("its function %d is too large or too branched to compile", index)
+	}
+	return slices.Concat(body[:len(body)-len(code.rest)], checked), nil
 }

@@ -77,13 +77,13 @@ func TestAModuleSeesOnlyTheVariablesOfItsManifest(t *testing.T) {
 	f.denies(event.DeniedEnvironment, "HOST_SECRET", step{"env", "HOST_SECRET"})
 }
 
-func TestTheClockAndRandomnessAreRealOnlyIfGranted(t *testing.T) {
+func TestTheClockIsRealOnlyIfGrantedAndRandomBytesNeverRepeat(t *testing.T) {
 	for _, granted := range []bool{false, true} {
 		f := newFixture(t, Manifest{Clock: granted, Random: !granted})
 		before := time.Now()
 		first, second := f.succeeds([]step{{"clock"}, {"random"}}), f.succeeds([]step{{"clock"}, {"random"}})
 		told := must(time.Parse(time.RFC3339Nano, first[0]))
-		if told.After(before.Add(-time.Hour)) != granted || (first[1] == second[1]) != granted {
+		if told.After(before.Add(-time.Hour)) != granted || first[1] == second[1] {
 			t.Errorf("with the clock %t and randomness %t: %q, then %q", granted, !granted, first, second)
 		}
 	}

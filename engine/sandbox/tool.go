@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -71,6 +72,9 @@ func (t tool) run(ctx context.Context, call engine.Invocation) ([]byte, error) {
 	x := &execution{
 		module: t.module, grants: t.grants, arguments: call.Arguments, idempotencyKey: call.IdempotencyKey, source: given, config: &t.sandbox.config,
 	}
+	if !t.grants.Random {
+		rand.Read(x.seed[:])
+	}
 	files := &folders{x: x}
 	defer files.close()
 	if x.denial = t.grants.exceeds(call.Risk, call.Capabilities); x.denial != nil {
@@ -111,6 +115,6 @@ func (x *execution) record(call engine.Invocation, exchanges []exchange) error {
 	}
 	return note(event.SandboxRun{Outcome: x.outcome, Reached: x.reached}, recording{
 		Version: recordingVersion, Module: x.module.hash, Detail: x.detail, Manifest: x.grants.Manifest,
-		Output: x.outputDigest(), Stderr: x.messages(), Exchanges: exchanges,
+		Seed: x.seed, Output: x.outputDigest(), Stderr: x.messages(), Exchanges: exchanges,
 	})
 }

@@ -21,7 +21,7 @@ func (x *execution) world(files *folders) wazero.ModuleConfig {
 	if x.grants.Random {
 		return config.WithRandSource(rand.Reader)
 	}
-	return config.WithRandSource(mathrand.NewChaCha8([32]byte{}))
+	return config.WithRandSource(mathrand.NewChaCha8(x.seed))
 }
 
 // clock is the real one if the manifest grants it. Language runtimes cannot start without
