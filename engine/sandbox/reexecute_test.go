@@ -9,6 +9,7 @@ import (
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/testkit"
+	"github.com/docket-ledger/docket/ledger"
 )
 
 func TestReexecutionReportsARecordThatDoesNotFollowFromItsModule(t *testing.T) {
@@ -85,9 +86,6 @@ func TestReexecutionReportsARecordThatDoesNotFollowFromItsModule(t *testing.T) {
 		{replacing(lastOf[event.SandboxRun], "{", "["), NotExecuted, "cannot be read"},
 		{func(events []event.Event) { events[2].Payload.State = event.Erased }, NotExecuted, "event 2 is erased"},
 		{func(events []event.Event) { lastOf[event.ToolResult](events).Payload.State = event.Withheld }, NotExecuted, "withheld"},
-		{func(events []event.Event) {
-			lastOf[event.SandboxRun](events).Body = event.SandboxRun{Outcome: event.SandboxOK}
-		}, NotExecuted, "no call"},
 	} {
 		events := slices.Clone(f.events())
 		c.change(events)
@@ -98,6 +96,16 @@ func TestReexecutionReportsARecordThatDoesNotFollowFromItsModule(t *testing.T) {
 	}
 	if len(f.dialed) != 1 {
 		t.Errorf("dialed %v", f.dialed)
+	}
+}
+
+func TestAnExecutionThatBelongsToNoCallIsNotExecuted(t *testing.T) {
+	f := fixtureOf(t, testkit.Echo.Bytes(), Manifest{})
+	l, late := f.eng.Ledger(), event.Draft{Body: event.SandboxRun{Outcome: event.SandboxOK}}
+	run := must(l.Start(ctx, ledger.Opening{Events: []event.Draft{late}})).Run
+	checks := testkit.Collect(t, f.box.Reexecute(ctx, l.Events(run, ledger.Read{})))
+	if len(checks) != 1 || checks[0].Verdict != NotExecuted || !strings.Contains(checks[0].Reason, "no call") {
+		t.Errorf("got %+v", checks)
 	}
 }
 
