@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // A check keeps this many findings, and the ids of this many runs that they touch.
@@ -30,6 +31,8 @@ type Checked struct {
 	// Mirrored counts the events in the mirror, and Mirror is what is wrong with that. [Options.Offline] leaves it unread.
 	Mirrored uint64
 	Mirror   error
+	// Clock says that the log's time is ahead of the clock, so that no call is dispatched: see [Status].
+	Clock error
 }
 
 // Damage is one finding of a check.
@@ -41,12 +44,12 @@ type Damage struct {
 	Err     error
 }
 
-// Err returns the first thing that is wrong: [ErrCorrupt], [ErrGuard], or an error of the mirror.
+// Err returns the first thing that is wrong: [ErrCorrupt], [ErrGuard], or an error of the mirror or the clock.
 func (c Checked) Err() error {
 	if len(c.Damage) > 0 {
 		return c.Damage[0].Err
 	}
-	return cmp.Or(c.Guard, c.Mirror)
+	return cmp.Or(c.Guard, c.Mirror, c.Clock)
 }
 
 // logDamage returns the first finding that no rebuild can mend.
@@ -68,6 +71,10 @@ func (l *local) Check(ctx context.Context) (Checked, error) {
 		}
 		defer l.custody.erasing.release()
 		a.Mirrored, a.Mirror = l.checkMirror(ctx)
+	}
+	if behind := l.clockBehind(); behind > 0 && l.succeeded == nil {
+		until := l.now().Add(behind).UTC().Format(time.RFC3339)
+		a.Clock = fmt.Errorf("the clock is %v behind the ledger's time, and no call is dispatched until it reads %s", behind.Round(time.Second), until)
 	}
 	return a.Checked, ctx.Err()
 }

@@ -95,6 +95,9 @@ func (l *local) signAndGuard(ctx context.Context) (*signedCheckpoint, error) {
 	if err := l.guardInMirror(ctx, signed); err != nil {
 		return nil, err
 	}
+	if err := l.guardRetention(); err != nil {
+		return nil, err
+	}
 	// A crash before this write returns leaves a signature that nobody has seen, or only a mirror that has its events.
 	if err := l.checkpoints.guard.write(note); err != nil {
 		return nil, err

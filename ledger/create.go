@@ -33,10 +33,12 @@ type Setup struct {
 	// Mirror is where the ledger copies itself. The place must be reachable, and hold no ledger.
 	Mirror *Mirror
 	// Succeeds is the folder of a ledger that cannot go on, or of its guard if nothing else is left. The new
-	// ledger's first event cites that one's last checkpoint and the loss. The origin must be another.
+	// ledger's first event cites that one's last checkpoint and the loss. The origin must be another. The
+	// successor takes over the retention period, and opens no governed run until [SettleRestore]. The old
+	// ledger's runs can then only be sealed: all else is [ErrFenced].
 	Succeeds string
 
-	succession *event.Succession
+	predecessor *predecessor
 }
 
 func createLocal(dir string, setup Setup, options Options) (*local, error) {
@@ -60,10 +62,9 @@ func createLocal(dir string, setup Setup, options Options) (*local, error) {
 		return nil, ErrReadOnly
 	}
 	if setup.Succeeds != "" {
-		if setup.succession, err = succeed(dir, setup, options); err != nil {
+		if setup.predecessor, err = succeed(dir, setup, options); err != nil {
 			return nil, err
 		}
-		setup.succession.Checkpoint = citable([]byte(setup.succession.Checkpoint))
 	}
 	if err := makeFolder(options.fs, dir); err != nil {
 		return nil, err
@@ -103,6 +104,9 @@ func create(dir string, setup Setup, options Options, fresh crypto.Signer) (cryp
 	// Until the rename, a crash leaves no ledger.
 	staged := filepath.Join(dir, stagedFolder)
 	if err := createStore(staged, setup, key, options); err != nil {
+		return nil, err
+	}
+	if err := setup.predecessor.retire(options.fs, setup.Origin, dir, config.guardFolder(dir)); err != nil {
 		return nil, err
 	}
 	return key, renameDurably(options.fs, staged, filepath.Join(dir, storeFolder))
@@ -162,12 +166,18 @@ func createStore(dir string, setup Setup, key crypto.Signer, options Options) er
 	if err != nil {
 		return err
 	}
-	creation := event.Draft{Body: event.LedgerCreated{
-		Origin: setup.Origin, Keys: []string{log.Key()}, Succeeds: setup.succession, Rules: event.RulesVersion,
-	}}
-	first, err := event.Head{}.Next(creation, options.Now(), rand.Reader)
-	if err != nil {
-		return err
+	creation := event.LedgerCreated{Origin: setup.Origin, Keys: []string{log.Key()}, Rules: event.RulesVersion}
+	now := options.Now()
+	var head event.Head
+	var entries []store.Entry
+	var leaves []merkle.Hash
+	for _, draft := range setup.predecessor.firstEvents(creation) {
+		e, err := head.Next(draft, now, rand.Reader)
+		if err != nil {
+			return err
+		}
+		e.Index = e.Seq
+		head, entries, leaves = e.Head(), append(entries, entryOf(e)), append(leaves, hashLeaf(e.Leaf()))
 	}
 	if err := options.fs.RemoveAll(dir); err != nil {
 		return err
@@ -182,7 +192,7 @@ func createStore(dir string, setup Setup, key crypto.Signer, options Options) er
 		return err
 	}
 	if err = s.StartWriting(); err == nil {
-		err = s.Commit([]store.Entry{entryOf(first)}, []merkle.Hash{hashLeaf(first.Leaf())})
+		err = s.Commit(entries, leaves)
 	}
 	return errors.Join(err, s.Close())
 }

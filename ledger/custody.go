@@ -75,6 +75,7 @@ func (c *custody) note(body event.Body, index uint64) {
 	switch body := body.(type) {
 	case event.LedgerCreated:
 		c.rules.Store(body.Rules)
+		c.unsettled.Store(body.Succeeds != nil && body.Rules > 1)
 	case event.LedgerUpgraded:
 		c.rules.Store(body.Rules)
 	case event.Hold:

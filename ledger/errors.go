@@ -53,15 +53,16 @@ var (
 	ErrMirror = mirror.ErrFailed
 	// ErrMirrorUnfit marks a mirror that is damaged or another ledger's, or whose store cannot keep the mode's promise.
 	ErrMirrorUnfit = mirror.ErrUnfit
-	// ErrFenced marks a ledger whose mirror has a later writer. This folder never writes again.
+	// ErrFenced marks a ledger whose mirror has a later writer, or that has a successor. Its runs never go on.
 	ErrFenced = mirror.ErrFenced
 	// ErrUnmirrored marks an append that holds a dispatch, and that is durable here but not known to be in the mirror. The tool must not be called.
 	ErrUnmirrored = errors.New("the dispatch is recorded and not mirrored, so it is not carried out")
 	// ErrStaleTime marks a [Ledger.Compose] that took so long that the log's time moved on by more than
 	// [event.ClockSkew]. Nothing was appended, and it can be repeated.
 	ErrStaleTime = errors.New("the events' time is too far behind the log's")
-	// ErrUnsettled marks the opening of a governed run after a restore that may have lost whole runs, which it could repeat. See [SettleRestore].
-	ErrUnsettled = errors.New("a restore may have lost governed runs, and no new one opens until that is settled")
+	// ErrUnsettled marks the opening of a governed run after a succession, or a restore that may have lost whole
+	// runs, which it could repeat. See [SettleRestore].
+	ErrUnsettled = errors.New("a restore or a succession may have lost governed runs, and no new one opens until that is settled")
 )
 
 // Errors of erasing. Nothing was erased.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/merkle"
 	"github.com/docket-ledger/docket/verify"
 )
@@ -68,6 +69,9 @@ func (l *local) claimGuard(g guard) error {
 // again. The guard may be an older copy, or its last write may never have been synced.
 func (l *local) renewGuard() error {
 	if latest := l.checkpoints.latest.Load(); latest != nil {
+		if err := l.guardRetention(); err != nil {
+			return err
+		}
 		return l.checkpoints.guard.write(latest.note)
 	}
 	return l.signAndKeep(context.Background())
@@ -84,7 +88,7 @@ func (l *local) loadGuard() {
 		err = fmt.Errorf("cannot be read: %w", err)
 	case guarded != nil:
 		checkpoint, err = l.ownCheckpoint(guarded)
-	case keptAny || l.store.Size() > 1:
+	case keptAny || !l.isAsCreated():
 		err = errors.New("is missing")
 	}
 	if err != nil {
@@ -93,6 +97,19 @@ func (l *local) loadGuard() {
 		l.checkpoints.latest.Store(checkpoint)
 	}
 	l.noteFault(l.loadListedErasures())
+}
+
+// isAsCreated reports whether the log holds only what its creation wrote, before there was a guard.
+func (l *local) isAsCreated() bool {
+	if l.store.Size() != 2 {
+		return l.store.Size() < 2
+	}
+	// A successor's retention period has the time of its first event.
+	first, firstErr := l.envelopeAt(0)
+	second, secondErr := l.envelopeAt(1)
+	creation, _ := first.Body.(event.LedgerCreated)
+	_, retains := second.Body.(event.Retention)
+	return firstErr == nil && secondErr == nil && creation.Succeeds != nil && retains && second.Time.Equal(first.Time)
 }
 
 // mismatch completes the error of a checkpoint that the guard holds.

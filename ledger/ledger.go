@@ -55,6 +55,10 @@ type local struct {
 	claim  claim
 	// restoring lifts the limits on lag while the open pauses runs.
 	restoring bool
+	// succeeded is set if another ledger has taken over from this one.
+	succeeded error
+	// guardedRetention is the period that this process last wrote to the guard, under the turn of signing.
+	guardedRetention *time.Duration
 
 	mu      sync.Mutex
 	writers sync.WaitGroup
@@ -88,6 +92,9 @@ func (l *local) open(dir string, options Options) error {
 	l.sequencer.store, l.sequencer.floor = l.store, newFloor(options.fs, dir, config)
 	guard := guard{fs: options.fs, dir: config.guardFolder(dir)}
 	if err := l.load(guard); err != nil {
+		return err
+	}
+	if err := l.loadSuccessor(options.fs, dir, guard.dir); err != nil && !options.ReadOnly {
 		return err
 	}
 	if err := l.configureSigning(dir, config, options); err != nil {
@@ -125,7 +132,19 @@ func (l *local) load(g guard) error {
 	l.noteFault(l.loadRotations())
 	l.checkpoints.guard = g
 	l.loadGuard()
+	last, err := l.envelopeAt(l.store.Size() - 1)
+	if l.noteFault(err); err == nil {
+		l.sequencer.time.resume(last.Time)
+	}
 	return nil
+}
+
+// clockBehind returns how far the clock is behind the log's time, or 0 within the allowed skew.
+func (l *local) clockBehind() time.Duration {
+	if behind := time.UnixMicro(l.sequencer.time.latest.Load()).Sub(l.now()); behind > event.ClockSkew {
+		return behind
+	}
+	return 0
 }
 
 // noteFault keeps the first reason not to write to a ledger that is being opened.
@@ -157,11 +176,6 @@ func (l *local) startWriting(config config) error {
 			return err
 		}
 	}
-	last, err := l.envelopeAt(l.store.Size() - 1)
-	if err != nil {
-		return err
-	}
-	l.sequencer.time.resume(last.Time)
 	if err := l.attachAtOpen(); err != nil {
 		return err
 	}

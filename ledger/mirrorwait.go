@@ -10,13 +10,16 @@ import (
 	"github.com/docket-ledger/docket/ledger/internal/store"
 )
 
-// admit refuses an append to a run other than 0 that the key, the mirror or a restore does not allow now.
+// admit refuses an append to a run other than 0 that the key, the mirror, a restore or a successor does not allow now.
 func (l *local) admit(r *request) error {
-	if r.leaves == nil && l.custody.unsettled.Load() && opensGoverned(r.entries[0]) {
-		return ErrUnsettled
-	}
 	if l.restoring {
 		return nil
+	}
+	if l.succeeded != nil && !onlyEnds(r) {
+		return l.succeeded
+	}
+	if r.leaves == nil && l.custody.unsettled.Load() && opensGoverned(r.entries[0]) {
+		return ErrUnsettled
 	}
 	if m := l.mirror; m != nil {
 		if cause := m.failure(); cause != nil {

@@ -127,6 +127,8 @@ func (r *restoration) run(ctx context.Context, setup Setup) error {
 	}
 	if errors.Is(err, ErrCorrupt) {
 		err = fmt.Errorf("%w: %v", r.source.damaged(), err) //nolint:errorlint // it is no store of the caller's that is damaged
+	} else if errors.Is(err, ErrNewer) {
+		err = fmt.Errorf("%w: %w", r.source.damaged(), err)
 	}
 	if err == nil {
 		err = r.source.adopt(r)

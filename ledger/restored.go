@@ -72,8 +72,8 @@ func (l *local) openGovernedRuns() (runs []uint64, _ error) {
 	return runs, nil
 }
 
-// SettleRestore lets governed runs open again after a restore that may have lost some: see [ErrUnsettled]. The reason says
-// who has accounted for those, and can never be erased. Paused runs stay paused.
+// SettleRestore lets governed runs open again after a succession, or a restore that may have lost some: see
+// [ErrUnsettled]. The reason says who has accounted for those, and can never be erased. Paused runs stay paused.
 func SettleRestore(dir, reason string, options Options) error {
 	if strings.TrimSpace(reason) == "" {
 		return errors.New("settling a restore needs a reason")
@@ -90,7 +90,7 @@ func SettleRestore(dir, reason string, options Options) error {
 var opSettle = define("settle", decides, func(ctx context.Context, v visit, reason string) (none, error) {
 	return none{}, v.deciding(ctx, func() error {
 		if !v.custody.unsettled.Load() {
-			return errors.New("no restore of this ledger is in doubt")
+			return errors.New("no restore of this ledger is in doubt, and no succession")
 		}
 		return v.record(because(event.RestoreSettled{}, reason))
 	})

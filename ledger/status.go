@@ -1,5 +1,7 @@
 package ledger
 
+import "time"
+
 // Status describes a ledger at one moment.
 type Status struct {
 	Origin string
@@ -18,6 +20,11 @@ type Status struct {
 	MirrorFault              error
 	// Unsettled says that governed runs are refused with [ErrUnsettled].
 	Unsettled bool
+	// Succeeded is [ErrFenced], with the successor's origin, if a successor has taken over.
+	Succeeded error
+	// ClockBehind is how far the clock is behind the log's time, or 0 within the allowed skew. Until it has
+	// caught up, the log's time stands still and no call is dispatched.
+	ClockBehind time.Duration
 }
 
 func (l *local) Status() Status {
@@ -31,6 +38,7 @@ func (l *local) Status() Status {
 	if fault := l.checkpoints.fault.Load(); fault != nil && status.Fault == nil {
 		status.Fault = *fault
 	}
+	status.Succeeded = l.succeeded
 	l.addMirrorTo(&status)
 	return status
 }
@@ -42,5 +50,7 @@ type standing struct {
 }
 
 func (l *local) standing() standing {
-	return standing{Erasures: l.store.Hides(), Status: l.Status()}
+	s := standing{Erasures: l.store.Hides(), Status: l.Status()}
+	s.ClockBehind = l.clockBehind()
+	return s
 }

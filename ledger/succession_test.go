@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/verify"
@@ -82,4 +83,114 @@ func TestOnlyAKeyThatIsGoneCountsAsLost(t *testing.T) {
 	wantError(t, succeeding(), ErrMirrorUnfit)
 	check(t, os.Remove(bound))
 	createIn(t, heir, Setup{Succeeds: old}, Options{})
+}
+
+func TestASuccessorIsUnsettledUntilThatIsRecorded(t *testing.T) {
+	d := closedWith(t, "a")
+	check(t, d.RemoveAll(home+"/guard"))
+	l := createIn(t, heirHome, Setup{Succeeds: home}, on(d))
+	wantError(t, errorOf(l.Start(t.Context(), governed("paid before"))), ErrUnsettled)
+	start(t, l, "observed")
+	check(t, l.Close())
+	l = openIn(t, heirHome, on(d))
+	wantError(t, errorOf(l.Start(t.Context(), governed("paid before"))), ErrUnsettled)
+	check(t, l.Close())
+	check(t, SettleRestore(heirHome, "all accounted for", on(d)))
+	check(t, errorOf(openIn(t, heirHome, on(d)).Start(t.Context(), governed("new"))))
+}
+
+func TestASuccessorCarriesTheRetentionPeriodOver(t *testing.T) {
+	retaining := func(d *disk, period time.Duration) *disk {
+		d = d.afterKill()
+		l := openIn(t, home, on(d))
+		check(t, l.SetRetention(t.Context(), period, ""))
+		check(t, l.Close())
+		return d
+	}
+	none := closedWith(t, "a")
+	long := retaining(none, 7*year)
+	short := retaining(long, day)
+	for name, c := range map[string]struct {
+		store, guard *disk
+		lost         []string
+		config, old  string
+		want         time.Duration
+	}{
+		"guard lost":                  {long, long, []string{"/guard"}, "", home, 7 * year},
+		"store lost":                  {long, long, []string{"/store"}, "", home, 7 * year},
+		"guard alone":                 {long, long, []string{"/store"}, "", home + "/guard", 7 * year},
+		"store lost, and none set":    {none, none, []string{"/store"}, "", home, 0},
+		"set after the copy":          {none, long, nil, "", home, 7 * year},
+		"shortened after the copy":    {long, short, nil, "", home, day},
+		"a guard without it":          {long, short, []string{"/guard/retention"}, "", home, 7 * year},
+		"only in config.yaml":         {long, long, []string{"/store", "/guard/retention"}, "retention: 90d", home, 90 * day},
+		"nowhere, and so the longest": {long, long, []string{"/store", "/guard/retention"}, "", home, UnknownRetention},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := c.store.afterKill()
+			for _, file := range []string{guardFile, home + "/guard/retention"} {
+				check(t, replaceFile(d, file, must(readSmallFile(c.guard, file))))
+			}
+			for _, path := range c.lost {
+				check(t, d.RemoveAll(home+path))
+			}
+			check(t, replaceFile(d, home+"/"+configFile, []byte(c.config)))
+			check(t, createIn(t, heirHome, Setup{Succeeds: c.old}, on(d)).Close())
+			l := openIn(t, heirHome, on(d))
+			equal(t, "the period", l.Retention(), c.want)
+			check(t, must(l.Check(t.Context())).Err())
+		})
+	}
+}
+
+func TestALedgerFarAheadOfTheClockIsSucceededAndStops(t *testing.T) {
+	d, now := closedWith(t, "a"), time.Now()
+	at := func(ahead time.Duration) Options {
+		options := on(d)
+		options.Now = func() time.Time { return now.Add(ahead).Truncate(time.Second) }
+		return options
+	}
+	l := openIn(t, home, at(year))
+	open := start(t, l, "open")
+	check(t, l.Close())
+
+	l = openIn(t, home, at(0))
+	equal(t, "how far the clock is behind", l.standing().ClockBehind, year)
+	wantMessage(t, must(l.Check(t.Context())).Err(), "no call is dispatched until")
+	check(t, l.Close())
+	wantMessage(t, errorOf(createLocal(heirHome, Setup{Succeeds: home}, at(year-time.Minute))), "reaches its time in 1m0s")
+
+	heir := createIn(t, heirHome, Setup{Succeeds: home}, at(0))
+	succession := must(heir.Event(event.LedgerRun, 0)).Body.(event.LedgerCreated).Succeeds
+	equal(t, "the loss", succession.Loss, event.LossClock)
+	equal(t, "the events that are kept", succession.Kept, succession.Signed)
+	equal(t, "how far the clock is behind the successor", heir.standing().ClockBehind, 0)
+
+	// Either mark is enough: a restored folder has only the guard's.
+	check(t, d.Remove(home+"/"+successorFile))
+	l = openIn(t, home, at(2*year))
+	wantError(t, l.Status().Succeeded, ErrFenced)
+	wantError(t, errorOf(l.Start(t.Context(), Opening{Events: []event.Draft{seal}})), ErrFenced)
+	wantError(t, errorOf(l.Append(t.Context(), open, Batch{Events: says("more")})), ErrFenced)
+	add(t, l, open, seal)
+	check(t, errorOf(l.Erase(t.Context(), Erasure{Run: open, Reason: "asked"})))
+}
+
+func TestACopyIsNotSucceededWhileTheOriginalWrites(t *testing.T) {
+	original, copied, heir := t.TempDir(), t.TempDir(), t.TempDir()
+	l := createIn(t, original, Setup{}, Options{})
+	var backup bytes.Buffer
+	must(l.Backup(t.Context(), &backup))
+	start(t, l, "later")
+	checkpointOf(t, l)
+	must(Restore(t.Context(), copied, &backup, Setup{Guard: filepath.Join(original, defaultGuardFolder)}, Options{}))
+	wantError(t, errorOf(createLocal(heir, Setup{Succeeds: copied}, Options{})), ErrLocked)
+	wantError(t, errorOf(openLocal(heir, Options{})), ErrNoLedger)
+}
+
+func TestASuccessorCanUseTheFolderOfAGuardThatIsLost(t *testing.T) {
+	d := closedWith(t, "a")
+	check(t, d.RemoveAll(home+"/guard"))
+	check(t, d.MkdirAll(home+"/guard", 0o700))
+	start(t, createIn(t, heirHome, Setup{Succeeds: home, Guard: home + "/guard"}, on(d)), "new")
 }

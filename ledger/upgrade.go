@@ -6,8 +6,7 @@ import (
 	"github.com/docket-ledger/docket/event"
 )
 
-// upgrade records that runs open under today's rules from here on. It waits for the first such run,
-// so that the release which made a ledger can use it until then.
+// upgrade records that runs open under today's rules from here on. It waits for the first such run.
 func (l *local) upgrade() error {
 	if l.custody.rules.Load() == event.RulesVersion {
 		return nil

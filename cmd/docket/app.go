@@ -56,7 +56,7 @@ var hints = []struct {
 	{ledger.ErrLocked, "run the command again once that process has ended; docs/sharing.md says what works beside it"},
 	{ledger.ErrFenced, "this folder can still be read; use the ledger that took over, or docket restore the mirror into a new folder"},
 	{ledger.ErrMirror, "check the mirror's address, credentials and network, then run the command again; what was recorded is kept, and is sent then"},
-	{ledger.ErrUnsettled, "find out what was done after the restored copy's last event, then: docket settle --reason TEXT"},
+	{ledger.ErrUnsettled, "find out what was done after the restored copy's last event, or by the ledger that this one succeeds, then: docket settle --reason TEXT"},
 	{ledger.ErrGuard, "writing now could fork the log; put back the store and guard that belong together, or " + wayOn},
 	{ledger.ErrCorrupt, "docket check says where the damage is, and whether it can be mended"},
 	{ledger.ErrNoSpace, "free some space, then run the command again; reading, exporting and erasing still work"},

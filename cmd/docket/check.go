@@ -28,6 +28,7 @@ type checkRow struct {
 	Guard       string      `json:"guard,omitempty"`
 	Mirrored    uint64      `json:"mirrored,omitempty"`
 	Mirror      string      `json:"mirror,omitempty"`
+	Clock       string      `json:"clock,omitempty"`
 }
 
 type damageRow struct {
@@ -69,6 +70,8 @@ func (a *app) check(rebuild bool) (ledger.Checked, error) {
 
 func checkError(c ledger.Checked) error {
 	switch {
+	case c.Clock != nil && errors.Is(c.Err(), c.Clock):
+		return hinted{c.Clock, "if the clock is wrong, set it; otherwise wait, or go on in a new folder with docket init --succeeds OLD"}
 	case len(c.Damage) == 0:
 		return c.Err()
 	case c.Damage[0].Derived:
@@ -81,7 +84,7 @@ func checkRowOf(c ledger.Checked, rebuilt bool) checkRow {
 	row := checkRow{
 		OK: c.Err() == nil, Rebuilt: rebuilt, Events: c.Events, Signed: c.Signed, Runs: c.Runs, Checkpoints: c.Checkpoints,
 		Erased: c.Erased, Damage: []damageRow{}, Touched: append([]uint64{}, c.Touched...), Guard: messageOf(c.Guard),
-		Mirrored: c.Mirrored, Mirror: messageOf(c.Mirror),
+		Mirrored: c.Mirrored, Mirror: messageOf(c.Mirror), Clock: messageOf(c.Clock),
 	}
 	for _, d := range c.Damage {
 		row.Damage = append(row.Damage, damageRow{d.Index, d.Count, d.Derived, d.Err.Error()})
@@ -109,6 +112,8 @@ func describeCheck(c ledger.Checked, rebuilt bool) string {
 		text.WriteString("no damage, but the store does not match its guard\n")
 	case c.Mirror != nil:
 		text.WriteString("no damage, but the mirror fails its check\n")
+	case c.Clock != nil:
+		text.WriteString("no damage, but the ledger's time is ahead of the clock\n")
 	default:
 		text.WriteString("no damage\n")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -47,12 +48,11 @@ func (a *app) initCommand() *cobra.Command {
 		origin := l.Status().Origin
 		text := fmt.Sprintf("Created the ledger %s in %s\n", output.Line(origin), output.Line(a.dir))
 		fields := map[string]any{"origin": origin, "dir": a.dir}
-		first, err := l.Event(event.LedgerRun, 0)
-		if creation, _ := first.Body.(event.LedgerCreated); creation.Succeeds != nil {
-			fields["succeeds"] = creation.Succeeds
-			text += "It " + timeline.Succession(creation.Succeeds) + "\nAuditors need its new trust file: docket trust\n"
+		var succession string
+		if setup.Succeeds != "" {
+			succession, err = describeSuccession(l, fields)
 		}
-		err = cmp.Or(keyErr, err, l.Close(), a.result(fields, text), a.out.Flush())
+		err = cmp.Or(keyErr, err, l.Close(), a.result(fields, text+succession), a.out.Flush())
 		if err == nil && setup.Guard == "" && !mirror.isGuard() {
 			fmt.Fprintln(os.Stderr, "note: the guard sits beside the store, so a rollback of the whole folder goes unnoticed; --guard puts it on another volume")
 		}
@@ -66,6 +66,27 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&setup.Guard, "guard", "", "keep the guard against rollbacks in this `FOLDER`")
 	flags.StringVar(&setup.Succeeds, "succeeds", "", "take over from the ledger in the folder `OLD`, which cannot go on, and cite its last checkpoint and the loss")
 	return command
+}
+
+// describeSuccession says what a new successor has taken over, in words and in fields.
+func describeSuccession(l *ledger.Ledger, fields map[string]any) (string, error) {
+	first, err := l.Event(event.LedgerRun, 0)
+	if err != nil {
+		return "", err
+	}
+	period, err := l.Retention()
+	if err != nil {
+		return "", err
+	}
+	creation, _ := first.Body.(event.LedgerCreated)
+	fields["succeeds"], fields["retention_seconds"] = creation.Succeeds, int64(period/time.Second)
+	retention := "Retention, as last known: " + timeline.Retention(period)
+	if period == ledger.UnknownRetention {
+		retention = "The old retention period cannot be read, so nothing can be erased until you set it: docket retention PERIOD"
+	}
+	return "It " + timeline.Succession(creation.Succeeds) + "\n" + retention + "\n" +
+		"It knows none of the old runs, so no governed run opens until they are accounted for: docket settle\n" +
+		"Auditors need its new trust file: docket trust\n", nil
 }
 
 func (a *app) trustCommand() *cobra.Command {

@@ -102,7 +102,7 @@ func (a *app) describeDoubt(r ledger.Restored) (text string) {
 
 func (a *app) settleCommand() *cobra.Command {
 	var reason string
-	command := a.command("settle", "Let governed runs open again after a restore that may have lost some", 0, 0, func([]string) error {
+	command := a.command("settle", "Let governed runs open again after a restore or a succession", 0, 0, func([]string) error {
 		if strings.TrimSpace(reason) == "" {
 			return usage("--reason is required")
 		}
@@ -116,7 +116,8 @@ func (a *app) settleCommand() *cobra.Command {
 
 A backup, or a mirror whose mode was not dispatch, can lack whole runs that had effects. Their names are
 free again, so a caller that retries would repeat those. Find out from the tools' own
-records what was done after the copy's last event, and then give this command.`
+records what was done after the copy's last event, and then give this command.
+A successor knows none of the old ledger's runs and keys, and needs it too.`
 	command.Flags().StringVar(&reason, "reason", "", "who has checked what; this `TEXT` can never be erased")
 	return command
 }

@@ -12,7 +12,7 @@ import (
 
 func (s *Store) load() error {
 	version, err := s.getNumber(keyVersion)
-	if err == nil && version != formatVersion {
+	if err == nil && version > formatVersion {
 		return fmt.Errorf("%w: it has format version %d, and this one knows %d", ErrNewer, version, formatVersion)
 	}
 	if err := s.tolerate(err); err != nil {

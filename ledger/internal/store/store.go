@@ -28,7 +28,9 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// formatVersion is set by each writer before its first event. An older release then refuses the store as
+	// newer, and neither takes what it does not know for damage nor writes without keeping the newer indexes.
+	formatVersion = 2
 	// pebbleFormat is pinned by number, so that a newer Pebble upgrades nothing unasked. It tells a damaged WAL from a torn one.
 	pebbleFormat pebble.FormatMajorVersion = 24
 	// tableSize is the same at every level, since an erasure rewrites whole tables.
@@ -133,7 +135,19 @@ func (s *Store) StartWriting() error {
 		return err
 	}
 	s.readOnly = false
-	return s.write(func(b *pebble.Batch) error { return b.Set(keyWriting, nil, nil) })
+	return s.write(func(b *pebble.Batch) error {
+		return errors.Join(b.Set(keyVersion, number(formatVersion), nil), b.Set(keyWriting, nil, nil))
+	})
+}
+
+// RaiseFormat makes older releases refuse a closed store.
+func RaiseFormat(fs vfs.FS, dir string) error {
+	s, err := Open(fs, dir, false)
+	if err != nil {
+		return err
+	}
+	s.keepMark = s.Interrupted
+	return errors.Join(s.StartWriting(), s.Close())
 }
 
 func (s *Store) options(readOnly bool) *pebble.Options {

@@ -274,3 +274,26 @@ func TestALongRunIsIndexedInShortStretches(t *testing.T) {
 	check(t, err)
 	same(t, stored, uint64(length))
 }
+
+func TestAWriterRaisesTheFormatAndAReaderDoesNot(t *testing.T) {
+	files := vfs.NewMem()
+	check(t, Create(files, "store", []byte("secret")))
+	s, err := Open(files, "store", false)
+	check(t, err)
+	check(t, s.StartWriting())
+	check(t, s.write(func(b *pebble.Batch) error { return b.Set(keyVersion, number(1), nil) }))
+	check(t, s.Close())
+	wantVersion := func(want uint64) {
+		t.Helper()
+		s, err := Open(files, "store", true)
+		check(t, err)
+		if got, err := s.getNumber(keyVersion); got != want {
+			t.Errorf("the format is %d (%v), want %d", got, err, want)
+		}
+		check(t, s.Close())
+	}
+	wantVersion(1)
+	wantVersion(1)
+	check(t, RaiseFormat(files, "store"))
+	wantVersion(2)
+}
