@@ -117,7 +117,7 @@ func saveChallenge(tpm *verify.TPM, path, keep string) error {
 	if err != nil {
 		return err
 	}
-	if err := output.SaveFile(path, challenge); err != nil {
+	if err := output.SaveFileAs(output.Public, path, challenge); err != nil {
 		return err
 	}
 	if err = output.SaveFile(keep, pending); err != nil {

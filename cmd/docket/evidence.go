@@ -78,15 +78,19 @@ func isStdout(path string) bool {
 }
 
 func (a *app) save(path string, write func(io.Writer) error) error {
+	return a.saveAs(output.Private, path, write)
+}
+
+func (a *app) saveAs(mode os.FileMode, path string, write func(io.Writer) error) error {
 	if isStdout(path) {
 		return write(a.out)
 	}
-	return output.WriteFile(path, write)
+	return output.WriteFileAs(mode, path, write)
 }
 
-// saveWhole saves content that is at hand, and says so.
+// saveWhole saves a proof that is at hand, and says so.
 func (a *app) saveWhole(path string, content []byte, fields map[string]any, what string) error {
-	err := a.save(path, func(w io.Writer) error {
+	err := a.saveAs(output.Public, path, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})

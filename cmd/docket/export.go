@@ -96,7 +96,11 @@ func (a *app) export(l *ledger.Ledger, refs []string, f exportFlags) (err error)
 	var exported ledger.Exported
 	bar := newProgress()
 	bar.set("exporting")
-	err = a.save(f.path, func(w io.Writer) (err error) {
+	mode := output.Private
+	if selection.Withhold {
+		mode = output.Public
+	}
+	err = a.saveAs(mode, f.path, func(w io.Writer) (err error) {
 		exported, err = l.Export(a.ctx, w, selection)
 		return err
 	})

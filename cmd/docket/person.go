@@ -42,7 +42,7 @@ func (a *app) keygenCommand() *cobra.Command {
 		if err := signer.Save(path, key, passphrase); err != nil {
 			return err
 		}
-		if err := output.SaveFile(path+".pub", line); err != nil {
+		if err := output.SaveFileAs(output.Public, path+".pub", line); err != nil {
 			return errors.Join(err, os.Remove(path))
 		}
 		return a.result(map[string]string{"file": path, "key": string(bytes.TrimSpace(line))}, string(line))

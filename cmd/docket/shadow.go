@@ -45,7 +45,7 @@ func (a *app) shadowSetup(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := output.SaveFile(path, proving); err != nil {
+	if err := output.SaveFileAs(output.Public, path, proving); err != nil {
 		return err
 	}
 	terms := event.ShadowTerms{Circuit: shadow.Circuit, Key: prover.VerifyingKey()}

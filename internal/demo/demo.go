@@ -71,7 +71,7 @@ func (d *Demo) Save(trust, capsule string) error {
 	if err := os.MkdirAll(filepath.Dir(trust), 0o777); err != nil {
 		return err
 	}
-	return errors.Join(output.SaveFile(trust, d.Trust), output.SaveFile(capsule, d.Capsule))
+	return errors.Join(output.SaveFileAs(output.Public, trust, d.Trust), output.SaveFile(capsule, d.Capsule))
 }
 
 func (d *Demo) step(title string) {

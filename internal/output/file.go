@@ -11,8 +11,20 @@ import (
 	"path/filepath"
 )
 
-// WriteFile saves what write produces. A failure leaves no new file, and an old one as it was.
+// The modes of a new file, before the umask.
+const (
+	Private fs.FileMode = 0o600
+	// Public is for what can hold no content of a run, and no secret.
+	Public fs.FileMode = 0o666
+)
+
+// WriteFile saves what write produces, for its owner alone. A failure leaves no new file, and an old one as it was.
 func WriteFile(path string, write func(io.Writer) error) error {
+	return WriteFileAs(Private, path, write)
+}
+
+// WriteFileAs is WriteFile with another mode.
+func WriteFileAs(mode fs.FileMode, path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		// A device or a pipe must not be replaced by a file.
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
@@ -25,7 +37,7 @@ func WriteFile(path string, write func(io.Writer) error) error {
 		path = target
 	}
 	partial := filepath.Join(filepath.Dir(path), ".partial-"+rand.Text())
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("cannot write %s: %w", path, cause.Err)
 	}
@@ -39,8 +51,11 @@ func WriteFile(path string, write func(io.Writer) error) error {
 }
 
 // SaveFile is WriteFile for content that is at hand.
-func SaveFile(path string, content []byte) error {
-	return WriteFile(path, func(w io.Writer) error {
+func SaveFile(path string, content []byte) error { return SaveFileAs(Private, path, content) }
+
+// SaveFileAs is SaveFile with another mode.
+func SaveFileAs(mode fs.FileMode, path string, content []byte) error {
+	return WriteFileAs(mode, path, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})
