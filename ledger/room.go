@@ -15,6 +15,16 @@ var (
 	opRunSizes = define("run-sizes", reads, func(_ context.Context, v visit, run uint64) (PayloadSizes, error) {
 		return v.store.RunSizes(run), nil
 	})
+	opAwait = define("await", reads, func(ctx context.Context, v visit, size uint64) (none, error) {
+		select {
+		case <-v.store.Past(size):
+			return none{}, nil
+		case <-ctx.Done():
+			return none{}, ctx.Err()
+		case <-v.closed:
+			return none{}, ErrClosed
+		}
+	})
 	opCheckAppend = define("check-append", reads, func(_ context.Context, v visit, _ none) (none, error) {
 		return none{}, v.checkAppend()
 	})
@@ -31,6 +41,12 @@ func (l *Ledger) LogSizes() (PayloadSizes, error) {
 // RunSizes returns the sizes of one run's payloads, which are zero if there is no such run.
 func (l *Ledger) RunSizes(run uint64) (PayloadSizes, error) {
 	return opRunSizes.call(context.Background(), l, run)
+}
+
+// Await returns once the log has more than size events, or has grown at all. Unlike a tail, it reads none of them.
+func (l *Ledger) Await(ctx context.Context, size uint64) error {
+	_, err := opAwait.call(ctx, l, size)
+	return err
 }
 
 // CheckSpace returns [ErrNoSpace] if that many more bytes would take the store's disk below its free-space floor.

@@ -198,6 +198,7 @@ func methodCases(t *testing.T) []methodCase {
 		{"OwnerTag", func(l *Ledger) string {
 			return outcome(must(l.OwnerTag("a")) == must(l.OwnerTag("b")), must(l.OwnerTag("")))
 		}},
+		{"Await", func(l *Ledger) string { return outcome(l.Await(ctx, 0), l.Await(cancelled, 1<<40)) }},
 		{"LogSizes", func(l *Ledger) string { return outcome(l.LogSizes()) }},
 		{"RunSizes", func(l *Ledger) string { return outcome(l.RunSizes(1)) }},
 		{"CheckSpace", func(l *Ledger) string { return outcome(l.CheckSpace(1), errors.Is(l.CheckSpace(1<<62), ErrNoSpace)) }},
