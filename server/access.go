@@ -18,6 +18,8 @@ type caller struct {
 	tenant  *tenant
 	role    Role
 	tokenID string
+	// name is the token's.
+	name string
 }
 
 type identifier func(*http.Request) (caller, error)
@@ -38,10 +40,9 @@ func (s *Server) holderOf(secret string) (caller, error) {
 	case err != nil:
 		s.config.Logger.Error("a token cannot be checked", "error", err)
 		return caller{}, refuse(client.ErrUnavailable, "the token cannot be checked now")
-	case s.tenants[token.Tenant] == nil:
-		return caller{}, refuse(client.ErrForbidden, "this server does not serve the token's tenant")
 	}
-	return caller{s.tenants[token.Tenant], token.Role, token.ID}, nil
+	t, err := s.tenantCalled(token.Tenant)
+	return caller{t, token.Role, token.ID, token.Name}, err
 }
 
 // authorize is asked again by a request that goes on for long, so that a revocation ends it.
@@ -69,7 +70,10 @@ func (s *Server) consoleAccess(secret string) (console.Access, error) {
 	if err != nil || !slices.Contains(readers, who.role) {
 		return console.Access{}, console.ErrDenied
 	}
-	return console.Access{Ledger: who.tenant.ledger, Tenant: who.tenant.name, Flags: []string{"--dir", who.tenant.engine.Dir()}}, nil
+	return console.Access{
+		Ledger: who.tenant.ledger, Tenant: who.tenant.name, Flags: []string{"--dir", who.tenant.engine.Dir()},
+		Admit: func(r *http.Request) (console.Memory, error) { return s.admitPage(who, r) },
+	}, nil
 }
 
 // ownSiteOnly keeps web pages from elsewhere out. One that points its own name at this address still sends that name as the Host.

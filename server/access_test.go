@@ -152,7 +152,7 @@ func TestLimitsAnswerAtOnceAndSpareOthers(t *testing.T) {
 		connection := must(net.Dial("tcp", strings.TrimPrefix(f.URL(), "http://")))
 		defer connection.Close()
 		must(fmt.Fprintf(connection, "POST /v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{", f.admin))
-		f.await("the stalled write", func() bool { return f.tenants["a"].lanes[writing].used.Load() == 1 })
+		f.await("the stalled write", func() bool { return f.memory.used() > 0 })
 		answerIs(begin(10), 429)
 		if status, answer := f.ask(f.token(Write, "b"), "POST /v1/runs", start); status != 200 {
 			t.Errorf("the other tenant got %d %s", status, answer)

@@ -33,7 +33,7 @@ func (x *exchange) erase() (any, error) {
 			runs[i].Kept = codeOf(e.Kept)
 		}
 	}
-	return map[string]any{"runs": runs}, blameRequest(err)
+	return map[string]any{"runs": runs}, err
 }
 
 func (x *exchange) hold() (any, error) {
@@ -83,7 +83,7 @@ func (x *exchange) release() (any, error) {
 
 func (x *exchange) holdsAfter(err error) (any, error) {
 	if err != nil {
-		return nil, blameRequest(err)
+		return nil, err
 	}
 	return x.holds()
 }
@@ -106,7 +106,7 @@ func (x *exchange) setRetention() (any, error) {
 		return nil, invalid("period: %v", err)
 	}
 	if err := x.tenant.ledger.SetRetention(x.ctx, period, request.Reason); err != nil {
-		return nil, blameRequest(err)
+		return nil, err
 	}
 	return x.retention()
 }

@@ -28,8 +28,9 @@ func TestAClientCannotWriteToARunThatAnotherProgramDrives(t *testing.T) {
 			`calls/N/statement {"claim":"c","voter":"first"}`, `resume {"key":"k"}`, `cancel {}`, `seal {}`,
 		} {
 			path, body, _ := strings.Cut(strings.Replace(request, "N", fmt.Sprint(call), 1), " ")
-			if status, answer := f.ask(worker, fmt.Sprintf("POST /v1/runs/%d/%s", run, path), body); status != 409 || !strings.Contains(answer, "wrong_mode") {
-				t.Errorf("run %d, %s: got %d %.100s", run, path, status, answer)
+			line := fmt.Sprintf("POST /v1/runs/%d/%s", run, path)
+			if f.as(worker, line, body, 404, "not_found"); path != "cancel" || run == imported {
+				f.want(line, body, 409, "wrong_mode")
 			}
 		}
 	}
@@ -119,6 +120,7 @@ func TestResumeAndCancelAreRecordedOnceAndLeaveAWriteInDoubt(t *testing.T) {
 	if late := must(c.Run(ctx, size)); late.Continues != run || log.Status().Size != size+late.Events {
 		t.Errorf("the late result is not in one run of its own: %+v", late)
 	}
+	f.as(f.writer("other"), fmt.Sprint("GET /v1/runs/", size), "", 404, "")
 }
 
 func TestTheLedgersErrorsSayWhetherARepeatCanHelp(t *testing.T) {

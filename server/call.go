@@ -14,7 +14,7 @@ func (x *exchange) external(request any) (*engine.External, error) {
 	if err := x.read(request); err != nil {
 		return nil, err
 	}
-	handle, err := x.tenant.writable(x.run)
+	handle, err := x.writable()
 	if err == nil && handle == nil {
 		err = notGoverned(x.run)
 	}
@@ -52,23 +52,29 @@ func (x *exchange) getProgress() (any, error) {
 	if x.wrong != nil {
 		return nil, x.wrong
 	}
-	handle, err := x.tenant.external(x.run)
+	handle, err := x.readable()
 	if err != nil {
 		return nil, err
 	}
-	first, err := handle.Progress(x.ctx, x.call)
+	now, err := handle.Progress(x.ctx, x.call)
 	if err != nil || wait == 0 {
-		return x.progress(first, err)
+		return x.progress(now, err)
 	}
 	ctx, cancel := x.holding(wait)
 	defer cancel()
-	now := first
-	unchanged := func() bool { return now.Stage == first.Stage && slices.Contains(waitsOnOthers, now.Stage) }
+	first := now.Stage
+	unchanged := func() bool { return now.Stage == first && slices.Contains(waitsOnOthers, now.Stage) }
 	if x.query.Has("after") {
 		unchanged = func() bool { return now.Events <= after }
 	}
 	for err == nil && now.Seal == nil && ctx.Err() == nil && unchanged() {
-		if err = x.await(ctx, x.run, now.Events); err == nil {
+		// The call's arguments are let go, because a request that waits has no memory set aside.
+		seen := now.Events
+		now = engine.Progress{}
+		if err = x.await(ctx, x.run, seen); err == nil {
+			err = x.reserveFor(x.run, costOfDriving)
+		}
+		if err == nil {
 			now, err = handle.Progress(x.ctx, x.call)
 		}
 	}
@@ -114,10 +120,13 @@ func (x *exchange) poll() (any, error) {
 	if err := cmp.Or(err, checkKey("claim", request.Claim)); err != nil {
 		return nil, err
 	}
+	if err := x.reserveFor(x.run, costOfHistory); err != nil {
+		return nil, err
+	}
 	poll, err := handle.Poll(x.ctx, x.call, request.Claim)
 	answer := client.Poll{Progress: x.onTheWire(poll.Progress), Motions: map[string]client.Motion{}, Argues: poll.Argues, TimeoutMS: poll.Timeout.Milliseconds()}
 	for voter, motion := range poll.Motions {
-		answer.Motions[voter] = motionOf(motion)
+		answer.Motions[voter] = x.motionOf(motion)
 	}
 	return answer, err
 }
@@ -140,7 +149,7 @@ func (x *exchange) progress(p engine.Progress, err error) (any, error) { return 
 func (x *exchange) onTheWire(p engine.Progress) client.Progress {
 	call := client.Progress{
 		Run: x.run, Call: p.Call, Stage: p.Stage, Tool: p.Tool, Arguments: p.Arguments, Attempts: p.Attempts, IdempotencyKey: p.IdempotencyKey,
-		Rule: p.Rule, Cause: p.Cause, Reason: p.Reason, Result: resultOf(p.Observation), Events: p.Events, Seal: p.Seal,
+		Rule: p.Rule, Cause: p.Cause, Reason: p.Reason, Result: x.resultOf(p.Observation), Events: p.Events, Seal: p.Seal,
 	}
 	if g := p.Grant; g != nil {
 		call.Grant = &client.Grant{
@@ -151,17 +160,17 @@ func (x *exchange) onTheWire(p engine.Progress) client.Progress {
 	return call
 }
 
-func resultOf(o *engine.Observation) *client.Result {
+func (x *exchange) resultOf(o *engine.Observation) *client.Result {
 	if o == nil {
 		return nil
 	}
-	return &client.Result{Seq: o.Seq, Payload: present(o.Untrusted), Recovered: o.Recovered}
+	return &client.Result{Seq: o.Seq, Payload: x.payloads.present(o.Untrusted), Recovered: o.Recovered}
 }
 
-func motionOf(m engine.Motion) client.Motion {
+func (x *exchange) motionOf(m engine.Motion) client.Motion {
 	motion := client.Motion{Tool: m.Tool, Arguments: m.Arguments, Task: m.Task, Side: string(m.Side), Debate: m.Debate}
 	for _, turn := range m.History {
-		past := client.Turn{Tool: turn.Tool, Arguments: turn.Arguments, Result: resultOf(turn.Observation)}
+		past := client.Turn{Tool: turn.Tool, Arguments: turn.Arguments, Result: x.resultOf(turn.Observation)}
 		if turn.Err != nil {
 			past.Error = turn.Err.Error()
 		}

@@ -51,7 +51,7 @@ var causes = []struct {
 	{client.ErrRetained, []error{ledger.ErrRetained}},
 	{client.ErrNotFound, []error{ledger.ErrNotFound}},
 	{client.ErrTooLarge, []error{event.ErrLimit}},
-	{client.ErrInvalid, []error{engine.ErrInvalid, event.ErrMalformed}},
+	{client.ErrInvalid, []error{ledger.ErrInvalid, engine.ErrInvalid, event.ErrMalformed}},
 }
 
 const maxMessage = 2 << 10
@@ -83,6 +83,9 @@ func codeOf(err error) client.Code {
 	return client.ErrInternal
 }
 
+// mayPass reports a failure that says nothing of the run that was being read.
+func mayPass(err error) bool { return err != nil && answerTo(err).Retry }
+
 func is[E error](err error) bool {
 	_, found := errors.AsType[E](err)
 	return found
@@ -100,14 +103,6 @@ func answerTo(err error) *client.Error {
 		answer.Cause = violation.Cause
 	}
 	return answer
-}
-
-// blameRequest is for the ledger's methods that refuse their arguments in plain words. A failure always wraps its cause.
-func blameRequest(err error) error {
-	if _, joined := err.(interface{ Unwrap() []error }); err != nil && !joined && errors.Unwrap(err) == nil && codeOf(err) == client.ErrInternal && !errors.Is(err, ledger.ErrCorrupt) {
-		return invalid("%v", err)
-	}
-	return err
 }
 
 // turnAway refuses a request that has reached no route.
@@ -135,6 +130,10 @@ func sendError(w http.ResponseWriter, r *http.Request, answer *client.Error) {
 		_ = control.EnableFullDuplex()
 	}
 	if strings.HasSuffix(r.URL.Path, tracesPath) {
+		// An exporter does not send again after a 408.
+		if status == http.StatusRequestTimeout {
+			status = http.StatusServiceUnavailable
+		}
 		traces.Refuse(w, r, status, answer.Message)
 		return
 	}

@@ -161,7 +161,7 @@ type wireEvent struct {
 	Envelope []byte     `json:"envelope"`
 }
 
-func wireEventOf(e event.Event, withhold bool) wireEvent {
+func (p *payloads) wireEventOf(e event.Event, withhold bool) wireEvent {
 	wire := wireEvent{
 		Run: e.Run, Seq: e.Seq, Index: e.Index, Type: e.Body.Type(), Time: e.Time, SourceTime: e.SourceTime,
 		Attributes: e.Body, PayloadState: e.Payload.State, Hash: e.Hash, Envelope: bytes.Clone(e.Envelope),
@@ -169,15 +169,7 @@ func wireEventOf(e event.Event, withhold bool) wireEvent {
 	if e.Payload.State == event.Present && withhold {
 		wire.PayloadState = event.Withheld
 	} else if e.Payload.State == event.Present {
-		wire.Payload, wire.Salt = present(e.Payload.Bytes), e.Payload.Salt[:]
+		wire.Payload, wire.Salt = p.present(e.Payload.Bytes), e.Payload.Salt[:]
 	}
 	return wire
-}
-
-// present is a payload that is there, even if it is empty.
-func present(content []byte) client.Payload {
-	if content == nil {
-		content = []byte{}
-	}
-	return client.PayloadOf(content)
 }

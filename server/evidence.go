@@ -1,10 +1,8 @@
 package server
 
 import (
-	"errors"
 	"io"
 
-	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -42,16 +40,32 @@ func (x *exchange) capsule() (_ any, err error) {
 	if x.wrong != nil {
 		return nil, x.wrong
 	}
+	if err := x.reserveForExport(selection); err != nil {
+		return nil, err
+	}
 	if x.query.Has("since") || x.query.Has("until") {
 		if selection.Begin, selection.End, err = x.tenant.ledger.Interval(since, until); err != nil {
 			return nil, err
 		}
 	}
 	_, err = x.tenant.ledger.Export(x.ctx, x.download(), selection)
-	if err != nil && !x.answering && selection.From != nil && codeOf(err) == client.ErrInternal && !errors.Is(err, ledger.ErrCorrupt) {
-		return nil, invalid("%v", err)
+	return nil, err
+}
+
+func (x *exchange) reserveForExport(selection ledger.Selection) error {
+	of := costOfReading
+	if selection.Withhold {
+		of = costOfOpening
 	}
-	return nil, blameRequest(err)
+	if len(selection.Runs) == 0 {
+		return x.reserveForLog(0, of)
+	}
+	for _, run := range selection.Runs {
+		if err := x.reserveFor(run, of); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type writerFunc func([]byte) (int, error)
@@ -67,7 +81,7 @@ func (x *exchange) download() io.Writer {
 		}
 		n, err := x.w.Write(data)
 		if err != nil {
-			return n, refuse(client.ErrTimeout, "the reader has stalled or gone")
+			return n, errReaderGone
 		}
 		return n, nil
 	})

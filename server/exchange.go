@@ -1,14 +1,11 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"mime"
 	"net/http"
 	"net/url"
 	"runtime/debug"
@@ -33,7 +30,11 @@ type exchange struct {
 	ctx            context.Context
 	query          url.Values
 	run, call, seq uint64
-	bodyBytes      int64
+	body           []byte
+	// lease is the request's memory. held is the part of it that lasts as long as the handler.
+	lease    lease
+	held     int64
+	payloads payloads
 	// wrong is the first parameter that could not be read.
 	wrong error
 	// answering says that a part of the answer has been sent.
@@ -101,37 +102,70 @@ func (x *exchange) attempt() (err error) {
 	if err := x.readAddress(); err != nil {
 		return err
 	}
-	if x.r.ContentLength > x.server.config.MaxBody {
-		return tooLarge(x.server.config.MaxBody)
-	}
 	lane := x.route.lane
 	if x.query.Has("wait") {
 		lane = waiting
 	}
-	if !x.tenant.lanes[lane].take(1) {
-		return refuse(client.ErrBusy, "the tenant has %d requests of the kind %q under way, which is the limit", x.tenant.lanes[lane].limit, laneNames[lane])
+	x.begin()
+	defer x.rest()
+	leave, err := x.arrive(lane)
+	if err != nil {
+		return err
 	}
-	defer func() {
-		x.tenant.lanes[lane].give(1)
-		x.tenant.bodies.give(x.bodyBytes)
-	}()
-	if x.ctx = x.r.Context(); lane == writing || lane == reading {
+	defer leave()
+	if lane == waiting {
+		x.lease.connection.polling.Store(true)
+		defer x.lease.connection.polling.Store(false)
+	}
+	if lane == writing || lane == reading {
 		var cancel context.CancelFunc
-		x.ctx, cancel = context.WithTimeout(x.ctx, x.server.config.Timeout+time.Duration(max(x.r.ContentLength, 0)>>20)*time.Second)
+		x.ctx, cancel = context.WithTimeout(x.ctx, x.server.config.Timeout+time.Duration(len(x.body)>>20)*time.Second)
 		defer cancel()
+	}
+	if x.r.PathValue("run") != "" {
+		if err := x.admitToRun(); err != nil {
+			return err
+		}
 	}
 	value, err := x.route.handle(x)
 	if err != nil || value == nil {
 		return err
 	}
-	body, err := encode(value)
+	return x.sendJSON(value)
+}
+
+// begin gives the request an empty lease. It ends with rest.
+func (x *exchange) begin() {
+	x.ctx, x.held = x.r.Context(), baseCost
+	x.lease = lease{memory: x.server.memory, tenant: x.tenant.name, connection: connectionOf(x.ctx)}
+}
+
+// arrive reads the body, and takes a place in the tenant's lane.
+func (x *exchange) arrive(lane lane) (leave func(), _ error) {
+	arrived, err := x.lanesOfToken().enter(lane, "token")
 	if err != nil {
-		return fmt.Errorf("the answer cannot be written as JSON: %w", err)
+		return nil, err
 	}
-	return x.sending(len(body), func() error {
-		send(x.w, http.StatusOK, jsonType, body)
-		return nil
-	})
+	defer arrived()
+	if err := x.receive(); err != nil {
+		return nil, err
+	}
+	if leave, err = x.tenant.lanes.enter(lane, "tenant"); err != nil {
+		return nil, err
+	}
+	if err := x.reserve(0); err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
+}
+
+// admitToRun comes before every handler of a path with a run, each of which may read that run's opening.
+func (x *exchange) admitToRun() error {
+	if err := x.checkReaches(x.run); err != nil {
+		return err
+	}
+	return x.reserveFor(x.run, costOfOpening)
 }
 
 // readAddress refuses what it does not know, so that a misspelt "withhold" discloses nothing.
@@ -198,63 +232,4 @@ func (x *exchange) instant(name string) time.Time {
 		x.expect(name, "a time such as 2026-01-31T09:00:00Z", x.query.Get(name))
 	}
 	return instant
-}
-
-// read decodes the request's body. None is the same as an empty object.
-func (x *exchange) read(request any) error {
-	if x.r.ContentLength == 0 {
-		return nil
-	}
-	if given := x.r.Header.Get("Content-Type"); given != jsonType {
-		if mediaType, _, _ := mime.ParseMediaType(given); mediaType != jsonType {
-			return refuse(client.ErrMediaType, "send the body with \"Content-Type: application/json\"")
-		}
-	}
-	if encoding := x.r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return refuse(client.ErrMediaType, "send the body without a Content-Encoding")
-	}
-	body, err := x.readBody()
-	if err != nil {
-		return err
-	}
-	if x.r.Body = http.NoBody; len(body) == 0 {
-		return nil
-	}
-	return decodeStrictly(body, request)
-}
-
-const (
-	jsonType, textType, bytesType = "application/json", "text/plain; charset=utf-8", "application/octet-stream"
-)
-
-// encode leaves "<", ">" and "&" as they are, because arguments must come back as they were recorded.
-func encode(value any) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return text.Bytes(), err
-}
-
-func send(w http.ResponseWriter, status int, mediaType string, body []byte) {
-	setType(w, mediaType)
-	w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that misses the answer asks again
-}
-
-var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
-
-// setType also keeps what may be erased out of caches.
-func setType(w http.ResponseWriter, mediaType string) {
-	h := w.Header()
-	h["Content-Type"], h["Cache-Control"], h["X-Content-Type-Options"] = []string{mediaType}, noStore, noSniff
-}
-
-// sendWhole answers with content that is at hand, unless there is an error.
-func (x *exchange) sendWhole(mediaType string, content []byte, err error) (any, error) {
-	if err == nil {
-		send(x.w, http.StatusOK, mediaType, content)
-	}
-	return nil, err
 }

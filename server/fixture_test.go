@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -87,6 +88,14 @@ func (f *fixture) token(role Role, tenant string) string {
 
 func (f *fixture) client(token string) *client.Client {
 	return must(client.New(client.Config{URL: f.URL(), Token: token}))
+}
+
+// signIn returns the cookie of the admin's session in the console.
+func (f *fixture) signIn() string {
+	stays := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response := must(stays.PostForm(f.URL()+"/console/sign-in", url.Values{"token": {f.admin}})) //nolint:bodyclose // it is closed below
+	defer response.Body.Close()
+	return response.Cookies()[0].Name + "=" + response.Cookies()[0].Value
 }
 
 // ask makes a request such as "GET /v1/runs", and checks the answer against openapi.yaml.

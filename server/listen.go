@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 )
 
@@ -48,14 +47,12 @@ func (s *Server) listen() (net.Listener, error) {
 }
 
 func (s *Server) serve(listener net.Listener, handler http.Handler) {
+	connections := newConnections(s.config.MaxConnections, s.config.Logger)
 	server := &http.Server{
 		Handler: s.paced(handler), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: min(s.config.Timeout, 10*time.Second), IdleTimeout: 2 * time.Minute,
-		ErrorLog:  slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
-		ConnState: s.capConnections(),
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, connectionKey{}, c)
-		},
+		ErrorLog:    slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+		ConnContext: connections.accept, ConnState: connections.changed,
 	}
 	s.listening = append(s.listening, server)
 	// Shutdown closes only a listener that Serve has come to, and Close must leave none behind.
@@ -73,30 +70,4 @@ func (s *Server) serve(listener net.Listener, handler http.Handler) {
 		}
 	}()
 	<-serving
-}
-
-// capConnections keeps clients, who need no token to connect, from using up the files that the ledgers need.
-func (s *Server) capConnections() func(net.Conn, http.ConnState) {
-	var open atomic.Int64
-	var warned time.Time // only the loop that accepts reports a new connection
-	return func(connection net.Conn, state http.ConnState) {
-		if state == http.StateClosed || state == http.StateHijacked {
-			open.Add(-1)
-		}
-		if state != http.StateNew || open.Add(1) <= int64(s.config.MaxConnections) {
-			return
-		}
-		connection.Close()
-		if time.Since(warned) > time.Minute {
-			warned = time.Now()
-			s.config.Logger.Warn("closing new connections, because too many are open", "limit", s.config.MaxConnections)
-		}
-	}
-}
-
-type connectionKey struct{}
-
-func connectionOf(ctx context.Context) net.Conn {
-	connection, _ := ctx.Value(connectionKey{}).(net.Conn)
-	return connection
 }

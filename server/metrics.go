@@ -22,7 +22,6 @@ var ledgerGauges = []struct {
 }{
 	{"docket_log_events", "Durable events in the log.", func(s ledger.Status) uint64 { return s.Size }},
 	{"docket_unsigned_events", "Durable events that no signed checkpoint covers yet.", func(s ledger.Status) uint64 { return lag(s.Size, s.Signed) }},
-	{"docket_ledger_fault", "1 while the ledger cannot be written to or signed.", func(s ledger.Status) uint64 { return oneIf(s.Fault) }},
 	{"docket_unvouched", "1 while witnesses or timestamp authorities fall short.", func(s ledger.Status) uint64 { return oneIf(s.Unvouched) }},
 	{"docket_unmirrored_events", "Durable events that the mirror, if there is one, is not known to have.", unmirrored},
 	{"docket_mirror_fault", "1 while the mirror falls behind.", func(s ledger.Status) uint64 { return oneIf(s.MirrorFault) }},
@@ -62,6 +61,7 @@ func newMetrics(t *tenant) *metrics {
 	for _, g := range ledgerGauges {
 		gauge(g.name, g.help, nil, func() float64 { return float64(g.of(t.ledger.Status())) })
 	}
+	gauge("docket_ledger_fault", "1 while the ledger cannot be written to or signed.", nil, func() float64 { return float64(oneIf(t.fault())) })
 	for lane, name := range laneNames {
 		gauge("docket_requests_under_way", "Requests under way, by the kind whose limit they count against.", prometheus.Labels{"kind": name},
 			func() float64 { return float64(t.lanes[lane].used.Load()) })

@@ -95,26 +95,53 @@ func (f *fixture) stall(line, headers string) net.Conn {
 	return connection
 }
 
-func TestAConnectionPastTheLimitIsClosedUntilAnotherEnds(t *testing.T) {
-	f := newFixture(t, Config{MaxConnections: 1})
-	served := func(connection net.Conn) bool {
-		_, _ = io.WriteString(connection, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
-		line, _ := bufio.NewReader(connection).ReadString('\n')
-		return strings.Contains(line, "200")
+func TestOneClientCannotKeepEveryConnection(t *testing.T) {
+	const limit = 4
+	for name, begin := range map[string]func(f *fixture) net.Conn{
+		"silent": func(f *fixture) net.Conn { return must(net.Dial("tcp", strings.TrimPrefix(f.URL(), "http://"))) },
+		"idle":   func(f *fixture) net.Conn { return f.stall("GET /v1/status", "") },
+		"tail":   func(f *fixture) net.Conn { return f.stall("GET /v1/tail", "") },
+		"upload": func(f *fixture) net.Conn {
+			return f.stall("POST /console/sign-in", "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 9\r\n")
+		},
+	} {
+		f, ended := newFixture(t, Config{MaxConnections: limit, Timeout: time.Hour}), make(chan bool, 3*limit)
+		var opened []net.Conn
+		for range 3 * limit {
+			connection := begin(f)
+			opened = append(opened, connection)
+			go func() {
+				_, _ = io.Copy(io.Discard, connection)
+				ended <- true
+			}()
+		}
+		for range 2 * limit {
+			<-ended
+		}
+		if _, err := f.client(f.admin).Status(t.Context()); err != nil {
+			t.Errorf("beside connections that are %s: %v", name, err)
+		}
+		for _, connection := range opened {
+			connection.Close()
+		}
 	}
-	address := strings.TrimPrefix(f.URL(), "http://")
-	another := func() bool {
-		connection := must(net.Dial("tcp", address))
-		defer connection.Close()
-		return served(connection)
+}
+
+func TestAnExporterIsToldToSendABodyAgainThatWasCutOrSlow(t *testing.T) {
+	f := newFixture(t, Config{Timeout: 300 * time.Millisecond, MaxBody: 1000})
+	for _, c := range []struct {
+		size, status int
+		cut          bool
+	}{{9, 503, true}, {9, 503, false}, {1001, 413, false}} {
+		connection := f.stall("POST "+tracesPath, fmt.Sprintf("Content-Type: application/json\r\nContent-Length: %d\r\n", c.size))
+		if tcp, _ := connection.(*net.TCPConn); c.cut {
+			testkit.Check(t, tcp.CloseWrite())
+		}
+		response := must(http.ReadResponse(bufio.NewReader(connection), nil)) //nolint:bodyclose // it is closed below
+		if response.Body.Close(); response.StatusCode != c.status {
+			t.Errorf("%+v: got %d", c, response.StatusCode)
+		}
 	}
-	first := must(net.Dial("tcp", address))
-	defer first.Close()
-	if !served(first) || another() {
-		t.Fatal("it is not the first connection alone that is served")
-	}
-	first.Close()
-	f.await("room for a connection", another)
 }
 
 func TestAReaderThatStallsIsDroppedAndSeesNoProperEnd(t *testing.T) {
@@ -131,36 +158,6 @@ func TestAReaderThatStallsIsDroppedAndSeesNoProperEnd(t *testing.T) {
 		}
 		response.Body.Close()
 	}
-}
-
-func TestSlowReadersCannotFillTheMemory(t *testing.T) {
-	f := newFixture(t, Config{MaxBody: large / 4, Timeout: time.Hour})
-	f.largeRun()
-	const page = "GET /v1/runs/1/events?from=1"
-	for _, line := range []string{page, "GET /v1/tail?from=2"} {
-		slow := f.stall(line, "")
-		must(io.ReadFull(slow, make([]byte, 4096)))
-		if status, _ := f.ask(f.admin, page, ""); status != 429 {
-			t.Fatalf("beside %s, a second large answer got %d", line, status)
-		}
-		f.want("GET /v1/tail?run=1", "", 200, `"code":"busy"`)
-		f.want(page+"&withhold=true", "", 200, "withheld")
-		slow.Close()
-		f.await("the reader's end", func() bool {
-			return f.tenants["a"].lanes[reading].used.Load()+f.tenants["a"].lanes[waiting].used.Load() == 0
-		})
-	}
-}
-
-func TestLargeUploadsDoNotKeepSmallWritesOut(t *testing.T) {
-	f := newFixture(t, Config{MaxBody: 1 << 20})
-	for range 2 {
-		f.stall("POST /v1/runs", fmt.Sprintf("Content-Type: application/json\r\nContent-Length: %d\r\n", 1<<20))
-	}
-	f.await("the uploads", func() bool { return f.tenants["a"].bodies.used.Load() == 2<<20 })
-	const start = `{"mode":"observed","key":"k"}`
-	f.want("POST /v1/runs", start, 200, "")
-	f.want("POST /v1/runs", start+strings.Repeat(" ", 1<<19), 429, "large")
 }
 
 func TestACapsuleThatFailsMidwayIsAnErrorAtTheClient(t *testing.T) {

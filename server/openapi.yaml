@@ -10,6 +10,9 @@ info:
 
     The token selects the tenant. Under the prefix /tenants/NAME, any other tenant's token is refused.
     x-roles lists the roles that may use an operation. The socket in the ledger's folder needs no token.
+
+    A token of the role write reaches only the runs that were started through this API under its own name. Any other
+    run is not_found for it, also as the run that a new one continues.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 servers:
   - url: http://127.0.0.1:4318
@@ -526,7 +529,7 @@ paths:
   /healthz:
     get:
       operationId: health
-      summary: Whether the server can take writes for any tenant. It tells nothing else, and needs no token.
+      summary: Whether the server can take writes for any tenant, or under /tenants/NAME for that one. It tells nothing else, and needs no token.
       security: []
       responses: {"200": {$ref: "#/components/responses/Text"}, default: {$ref: "#/components/responses/Error"}}
 
@@ -659,7 +662,7 @@ components:
       additionalProperties: false
       properties:
         mode: {enum: [observed, governed], description: "A governed run is under the server's policy for the tenant."}
-        key: {$ref: "#/components/schemas/Key", description: Without it the name serves as the key.}
+        key: {$ref: "#/components/schemas/Key", description: "Without it the name serves as the key. Tokens with different names have different keys."}
         name: {type: string, description: Unique in the ledger.}
         subjects: {type: array, maxItems: 256, items: {type: string}, description: Tags by which an erasure finds the run.}
         continues: {$ref: "#/components/schemas/Number"}

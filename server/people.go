@@ -5,13 +5,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/engine/approval"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/projections"
 )
 
 type requestList struct {
@@ -19,30 +22,87 @@ type requestList struct {
 	Unreadable []string           `json:"unreadable,omitempty"`
 }
 
+// maxRequestBytes bounds the arguments of one list of requests.
+const maxRequestBytes = event.MaxPayloadSize
+
 func (x *exchange) listPending() (any, error) {
-	list := requestList{Requests: []approval.Request{}}
-	for request, err := range engine.Pending(x.tenant.ledger) {
-		switch err = cmp.Or(x.ctx.Err(), err); {
-		case err == nil:
-			list.Requests = append(list.Requests, request)
-		case codeOf(err) == client.ErrUnavailable:
+	list, size := requestList{Requests: []approval.Request{}}, 0
+	for run, err := range x.tenant.ledger.Runs() {
+		var requests []approval.Request
+		if err = cmp.Or(x.ctx.Err(), err); err == nil {
+			requests, err = x.pendingOf(run)
+		}
+		more := 0
+		for _, request := range requests {
+			more += len(request.Payload)
+		}
+		switch {
+		case mayPass(err):
 			return nil, err
-		default:
+		case err != nil:
 			list.Unreadable = append(list.Unreadable, err.Error())
+		case more > 0 && size > 0 && size+more > maxRequestBytes/4:
+			list.Unreadable = append(list.Unreadable, fmt.Sprintf("the requests of run %d do not fit this list; /v1/runs/%[1]d/pending has them", run))
+		default:
+			list.Requests, size = append(list.Requests, requests...), size+more
+			x.held += parseCopies * int64(more)
 		}
 	}
-	return list, nil
+	return list, x.reserve(0)
+}
+
+// pendingOf returns none for a run that is not governed, or has ended.
+func (x *exchange) pendingOf(run uint64) ([]approval.Request, error) {
+	if err := x.reserveFor(run, costOfOpening); err != nil {
+		return nil, err
+	}
+	if head, err := x.tenant.ledger.Head(run); err != nil || head.Sealed {
+		return nil, err
+	}
+	if known, err := x.know(run); err != nil || !known.governed {
+		return nil, err
+	}
+	requests, err := x.requestsOf(run)
+	return slices.DeleteFunc(requests, func(r approval.Request) bool { return r.Stage == projections.Ready }), err
 }
 
 func (x *exchange) listRequests() (any, error) {
-	if err := x.tenant.checkGoverned(x.run); err != nil {
+	if err := x.checkGoverned(); err != nil {
 		return nil, err
 	}
-	requests, err := engine.Requests(x.tenant.ledger, x.run)
+	requests, err := x.requestsOf(x.run)
+	return requestList{Requests: listOf(requests)}, err
+}
+
+func (x *exchange) requestsOf(run uint64) ([]approval.Request, error) {
+	if err := x.reserveForRequests(run); err != nil {
+		return nil, err
+	}
+	requests, err := engine.Requests(x.tenant.ledger, run)
 	if errors.Is(err, event.ErrSealed) {
 		err = nil
 	}
-	return requestList{Requests: listOf(requests)}, err
+	return requests, err
+}
+
+// reserveForRequests refuses a run whose open calls may be too large to hold together.
+func (x *exchange) reserveForRequests(run uint64) error {
+	sizes, err := x.tenant.ledger.RunSizes(run)
+	if err != nil {
+		return err
+	}
+	open := sizes.Total
+	if open > sizes.Largest {
+		state, err := x.stateOf(run, event.MaxInteger)
+		if err != nil {
+			return err
+		}
+		open = min(open, uint64(len(state.Calls))*sizes.Largest)
+	}
+	if open > maxRequestBytes {
+		return refuse(client.ErrTooLarge, "the open calls of run %d may have more than 64 MiB of arguments; docket pending shows them", run)
+	}
+	return x.reserve(costOfJudging(sizes) + parseCopies*int64(open-min(open, sizes.Largest)))
 }
 
 // submit takes the ruling as its own key: a repeat gets the first one's answer, and records nothing.
@@ -51,7 +111,10 @@ func (x *exchange) submit() (any, error) {
 		Ruling event.Ruling `json:"ruling"`
 		Reason string       `json:"reason"`
 	}
-	if err := cmp.Or(x.read(&request), x.tenant.checkGoverned(x.run)); err != nil {
+	if err := x.read(&request); err != nil {
+		return nil, err
+	}
+	if err := x.checkGoverned(); err != nil {
 		return nil, err
 	}
 	ruling := request.Ruling

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 
 	"github.com/docket-ledger/docket/client"
@@ -17,9 +18,13 @@ const (
 	maxPageBytes = 4 << 20
 )
 
-// events stops when the request does.
+// events sets memory aside, and stops when the request does.
 func (x *exchange) events(run uint64, read ledger.Read) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
+		if err := x.reserveFor(run, costOf(read)); err != nil {
+			yield(event.Event{}, err)
+			return
+		}
 		for e, err := range x.tenant.ledger.Events(run, read) {
 			if err = cmp.Or(err, x.ctx.Err()); !yield(e, err) || err != nil {
 				return
@@ -60,8 +65,15 @@ func (x *exchange) findRun() (any, error) {
 		return nil, invalid("give the run's name as ?name=NAME")
 	}
 	run, err := x.tenant.ledger.RunNamed(x.query.Get("name"))
-	if err != nil {
+	reaches := false
+	if err == nil {
+		reaches, err = x.reaches(run)
+	}
+	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return nil, err
+	}
+	if !reaches {
+		return nil, refuse(client.ErrNotFound, "a run called %.256q was not found", x.query.Get("name"))
 	}
 	return x.stateOf(run, event.MaxInteger)
 }
@@ -93,6 +105,9 @@ func (x *exchange) listRuns() (any, error) {
 	if x.wrong != nil {
 		return nil, x.wrong
 	}
+	if err := x.reserveForLog(from, costOfOpening); err != nil {
+		return nil, err
+	}
 	page := struct {
 		Runs []client.ListedRun `json:"runs"`
 		Next uint64             `json:"next,omitempty"`
@@ -108,7 +123,7 @@ func (x *exchange) listRuns() (any, error) {
 		s, err := x.stateOf(run, event.MaxInteger)
 		row := client.ListedRun{Summary: s.Summary(), Opened: s.Opened}
 		row.ID = run // also if not even its opening can be read
-		if err != nil && codeOf(err) == client.ErrUnavailable {
+		if mayPass(err) {
 			return nil, err
 		} else if err != nil {
 			row.Unreadable = err.Error()
@@ -137,12 +152,15 @@ func (x *exchange) listEvents() (any, error) {
 			page.Next = e.Seq
 			break
 		}
-		page.Events = append(page.Events, wireEventOf(e, withhold))
+		page.Events = append(page.Events, x.payloads.wireEventOf(e, withhold))
 	}
 	return page, nil
 }
 
 func (x *exchange) findings() (any, error) {
+	if err := x.reserveFor(x.run, costOfJudging); err != nil {
+		return nil, err
+	}
 	r, err := findings.Of(x.events(x.run, ledger.Read{}), findings.Defaults())
 	return findings.Result{Findings: listOf(r.Findings), Matches: listOf(r.Matches), NotEvaluated: listOf(r.NotEvaluated)}, err
 }

@@ -67,13 +67,13 @@ var routes = []route{
 	{get, "/v1/log/tile/{path...}", readers, reading, "", (*exchange).tile},
 	{post, tracesPath, writers, tracing, "", (*exchange).traces},
 
-	{post, "/v1/erasures", admins, scanning, "", (*exchange).erase},
+	{post, "/v1/erasures", admins, scanning, "", readingAll((*exchange).erase)},
 	{post, "/v1/runs/{run}/hold", admins, writing, "", (*exchange).hold},
 	{post, "/v1/runs/{run}/release", admins, writing, "", (*exchange).release},
 	{get, "/v1/holds", readers, reading, "", (*exchange).holds},
 	{post, "/v1/retention", admins, writing, "", (*exchange).setRetention},
 	{get, "/v1/retention", readers, reading, "", (*exchange).retention},
-	{get, "/v1/backup", admins, scanning, "", (*exchange).backup},
+	{get, "/v1/backup", admins, scanning, "", readingAll((*exchange).backup)},
 
 	{get, "/v1/status", anyRole, reading, "", (*exchange).status},
 	{get, "/v1/openapi.yaml", anyRole, reading, "", (*exchange).openAPI},

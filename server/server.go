@@ -25,7 +25,9 @@ import (
 const (
 	DefaultAddress = "127.0.0.1:4318"
 	// DefaultMaxBody has room for the largest payload in base64.
-	DefaultMaxBody        = 96 << 20
+	DefaultMaxBody = 96 << 20
+	// DefaultMaxMemory keeps the process below 1 GiB, with the one request that may overdraw.
+	DefaultMaxMemory      = 320 << 20
 	DefaultMaxRequests    = 256
 	DefaultMaxConnections = 4096
 	DefaultTimeout        = 30 * time.Second
@@ -43,6 +45,8 @@ const shutdownGrace = 10 * time.Second
 type Config struct {
 	// Tenants are the engines by name. The caller closes them, after the server.
 	Tenants map[string]*engine.Engine
+	// Expected names further tenants, whose requests are refused as unavailable until [Server.Attach] brings their engines.
+	Expected []string
 	// Tokens says who may connect to the address.
 	Tokens *Tokens
 	// Address is the TCP address to listen on.
@@ -54,17 +58,21 @@ type Config struct {
 	// Hosts are the names that requests may be addressed to, beside localhost, IP addresses and the certificate's.
 	Hosts []string
 
-	// MaxBody bounds a request's body. One tenant's bodies together may take twice that.
+	// MaxBody bounds a request's body.
 	MaxBody int64
+	// MaxMemory bounds what the requests of all tenants hold together, beside one at a time that may take what it needs.
+	MaxMemory int64
 	// MaxRequests bounds one tenant's writes under way, and its reads. Four times as many may wait or follow the log.
 	MaxRequests int
-	// MaxConnections bounds those that are open on the address, and on each socket. One more is closed at once.
+	// MaxConnections bounds those that are open on the address, and on each socket. For one more, an idle one is closed.
 	// Keep it well below the files that the process may open, for the ledgers need some.
 	MaxConnections int
 	// Timeout bounds the work of a write or a short read, a body's arrival (with a second more for each MiB), and a reader's pause.
 	Timeout time.Duration
 	// A trace's run is sealed when no span has come for TraceSettle, or for TraceIdle while it lacks its root.
 	TraceSettle, TraceIdle time.Duration
+	// SubjectAttributes are the attributes of spans and resources whose values tag a trace's runs, beside docket.subject.
+	SubjectAttributes []string
 	// Logger gets no token and no payload.
 	Logger *slog.Logger
 }
@@ -72,16 +80,20 @@ type Config struct {
 // Server is a running server.
 type Server struct {
 	config      Config
-	tenants     map[string]*tenant
+	memory      *memory
 	url         string
 	certificate *certificate
 	// closing ends long polls and tails, which would hold a shutdown up.
 	closing    context.Context
 	startClose context.CancelFunc
-	listening  []*http.Server
 	handlers   sync.RWMutex // each request holds it for reading
 	failed     chan error
 	close      func() error
+
+	mu sync.RWMutex
+	// tenants has nil for one that is expected.
+	tenants   map[string]*tenant
+	listening []*http.Server
 }
 
 // Share lets docket commands, such as docket approve, use the engine's ledger while this process holds it. It also
@@ -92,7 +104,7 @@ func Share(eng *engine.Engine) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.url, err = s.share(s.tenants[DefaultTenant]); err != nil {
+	if _, s.url, err = s.attach(DefaultTenant, eng); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -111,15 +123,13 @@ func Start(config Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.tenants)) {
-		if _, err := s.share(s.tenants[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(config.Tenants)) {
+		if err := s.Attach(name, config.Tenants[name]); err != nil {
 			return nil, errors.Join(fmt.Errorf("the tenant %s: %w", name, err), listener.Close(), s.Close())
 		}
-		// Now, so that the traces which an earlier process left open are sealed.
-		s.tenants[name].receiver()
 	}
 	mux := s.api(s.byToken)
-	pages := s.guardConsole(console.New(s.consoleAccess, s.config.Logger))
+	pages := console.New(s.consoleAccess, s.config.Logger)
 	mux.Handle("/console/", pages)
 	mux.Handle("GET /{$}", pages)
 	s.serve(listener, s.ownSiteOnly(mux))
@@ -127,17 +137,24 @@ func Start(config Config) (*Server, error) {
 }
 
 func newServer(c Config) (*Server, error) {
-	if c.MaxBody < 0 || c.MaxBody > 1<<32 || c.MaxRequests < 0 || c.MaxRequests > 1<<20 || c.MaxConnections < 0 || min(c.Timeout, c.TraceSettle, c.TraceIdle) < 0 {
+	if c.MaxBody < 0 || c.MaxBody > 1<<32 || c.MaxRequests < 0 || c.MaxRequests > 1<<20 ||
+		c.MaxConnections < 0 || c.MaxMemory < 0 || min(c.Timeout, c.TraceSettle, c.TraceIdle) < 0 {
 		return nil, errors.New("a limit is negative, or past 4 GiB for a body or 1,048,576 requests")
 	}
 	c.Address, c.Logger = cmp.Or(c.Address, DefaultAddress), cmp.Or(c.Logger, slog.Default())
 	c.MaxBody, c.MaxRequests, c.Timeout = cmp.Or(c.MaxBody, DefaultMaxBody), cmp.Or(c.MaxRequests, DefaultMaxRequests), cmp.Or(c.Timeout, DefaultTimeout)
-	c.MaxConnections = cmp.Or(c.MaxConnections, DefaultMaxConnections)
-	s := &Server{config: c, failed: make(chan error, 1)}
-	var err error
-	if s.tenants, err = newTenants(c); err != nil {
-		return nil, err
+	c.MaxConnections, c.MaxMemory = cmp.Or(c.MaxConnections, DefaultMaxConnections), cmp.Or(c.MaxMemory, DefaultMaxMemory)
+	s := &Server{config: c, tenants: map[string]*tenant{}, failed: make(chan error, 1)}
+	for _, name := range slices.AppendSeq(slices.Clone(c.Expected), maps.Keys(c.Tenants)) {
+		if err := checkName("tenant", name); err != nil {
+			return nil, err
+		}
+		s.tenants[name] = nil
 	}
+	if len(s.tenants) == 0 {
+		return nil, errors.New("a server needs a tenant")
+	}
+	s.memory = newMemory(c.MaxMemory, min(c.Timeout/3, 10*time.Second), len(s.tenants) > 1)
 	s.closing, s.startClose = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	return s, nil
@@ -151,7 +168,9 @@ func (s *Server) share(t *tenant) (url string, _ error) {
 	if err != nil {
 		return "", fmt.Errorf("the socket in the ledger's folder: %w", err)
 	}
-	s.serve(socket, s.api(func(*http.Request) (caller, error) { return caller{tenant: t, role: Admin}, nil }))
+	s.serve(socket, s.api(func(*http.Request) (caller, error) {
+		return caller{tenant: t, role: Admin, name: DefaultTokenName}, nil
+	}))
 	return "unix:" + socket.path, nil
 }
 
@@ -173,7 +192,10 @@ func (s *Server) Wait(ctx context.Context) error {
 func (s *Server) Close() error { return s.close() }
 
 func (s *Server) shutDown() error {
+	// Under the lock, so that no tenant is attached from here on.
+	s.mu.Lock()
 	s.startClose()
+	s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	var all sync.WaitGroup
@@ -189,7 +211,7 @@ func (s *Server) shutDown() error {
 	all.Wait()
 	s.handlers.Lock()
 	defer s.handlers.Unlock()
-	for _, t := range s.tenants {
+	for _, t := range s.attached() {
 		t.close()
 	}
 	return errors.Join(failures...)

@@ -2,7 +2,9 @@ package server
 
 import (
 	_ "embed"
+	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/event"
@@ -20,19 +22,24 @@ func (x *exchange) status() (any, error) {
 		Tenant: x.tenant.name, Role: string(x.role), Origin: s.Origin, Ledger: created.Hash, Size: s.Size, Signed: s.Signed,
 		GateKey: x.tenant.engine.GateKey(), MaxBody: x.server.config.MaxBody,
 	}
-	if s.Fault != nil {
-		status.Fault = s.Fault.Error()
+	if fault := x.tenant.fault(); fault != nil {
+		status.Fault = fault.Error()
 	}
 	return status, err
 }
 
-// health needs no token, so it names no tenant and no cause. One tenant's fault must not take the others' server away.
+// health needs no token, so it names no tenant and no cause. One tenant's fault must not take the others' server away,
+// so only that tenant's own path tells of it. The path of a tenant that is not there answers as the server's does.
 func (s *Server) health(w http.ResponseWriter, r *http.Request) {
-	for _, t := range s.tenants {
-		if s.closing.Err() == nil && t.ledger.Status().Fault == nil {
-			send(w, http.StatusOK, textType, []byte("ok\n"))
-			return
-		}
+	tenants := s.attached()
+	if t, err := s.tenantCalled(r.PathValue("tenant")); err == nil {
+		tenants = []*tenant{t}
+	} else if errors.Is(err, client.ErrUnavailable) {
+		tenants = nil
 	}
-	sendError(w, r, refuse(client.ErrUnavailable, "no ledger is sound, or the server is shutting down"))
+	if s.closing.Err() == nil && slices.ContainsFunc(tenants, func(t *tenant) bool { return t.fault() == nil }) {
+		send(w, http.StatusOK, textType, []byte("ok\n"))
+		return
+	}
+	sendError(w, r, refuse(client.ErrUnavailable, "no ledger is sound and takes appends, or the server is shutting down"))
 }

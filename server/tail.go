@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
 	"time"
 
@@ -16,6 +15,9 @@ import (
 
 // keepAlive is how often a tail shows a proxy that it lives, and finds out that its reader has gone.
 const keepAlive = 15 * time.Second
+
+// maxTailPage is as many events as the ledger reads at once.
+const maxTailPage = 256
 
 // follower is one reader of server-sent events.
 type follower struct {
@@ -37,7 +39,7 @@ func (x *exchange) tail() (any, error) {
 	if last := x.r.Header.Get("Last-Event-ID"); last != "" {
 		f.next = x.parseNumber("Last-Event-ID", last) + 1
 	}
-	if _, err := x.tenant.ledger.Head(x.run); x.wrong != nil || err != nil {
+	if _, err := x.headOf(x.run); x.wrong != nil || err != nil {
 		return nil, cmp.Or(x.wrong, err)
 	}
 	if f.next > size {
@@ -85,19 +87,42 @@ func (f *follower) followAWhile() error {
 	if err := cmp.Or(f.authorize(), http.NewResponseController(f.w).Flush()); err != nil {
 		return err
 	}
-	for e, err := range f.source(ctx) {
-		if ctx.Err() != nil {
+	for ctx.Err() == nil {
+		if err := f.awaitMore(ctx); ctx.Err() != nil {
+			return nil //nolint:nilerr // the while is over
+		} else if err != nil {
+			return err
+		}
+		if err := f.sendPage(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *follower) awaitMore(ctx context.Context) error {
+	if f.oneRun {
+		return f.await(ctx, f.run, f.nextSeq)
+	}
+	f.rest()
+	return f.tenant.ledger.Await(ctx, f.next)
+}
+
+// sendPage reads first and sends afterwards, so that a slow reader holds no more than the page.
+func (f *follower) sendPage(ctx context.Context) error {
+	erasures := f.tenant.ledger.Erasures()
+	page, size, readErr := f.readPage()
+	f.lease.shrink(baseCost + size)
+	for _, e := range page {
+		// What was read before an erasure is read again.
+		if ctx.Err() != nil || f.tenant.ledger.Erasures() != erasures {
 			return nil
 		}
-		if err := cmp.Or(err, f.authorize()); err != nil {
+		if err := f.authorize(); err != nil {
 			return err
 		}
 		if e.Index >= f.next {
-			text, err := encode(wireEventOf(e, f.withhold))
-			if err == nil {
-				err = f.sending(len(text), func() error { return f.emit("id: %d\ndata: %s\n", e.Index, text) })
-			}
-			if err != nil {
+			if err := f.emitEvent(e); err != nil {
 				return err
 			}
 			f.next = e.Index + 1
@@ -106,26 +131,40 @@ func (f *follower) followAWhile() error {
 			return errRunOver
 		}
 	}
-	return nil
+	return readErr
 }
 
-func (f *follower) source(ctx context.Context) iter.Seq2[event.Event, error] {
+func (f *follower) readPage() (page []event.Event, size int64, _ error) {
+	events := f.events(f.run, ledger.Read{From: f.nextSeq, SkipPayloads: f.withhold})
 	if !f.oneRun {
-		return f.tenant.ledger.Tail(ctx, ledger.Read{From: f.next, SkipPayloads: f.withhold})
+		read := ledger.Read{From: f.next, SkipPayloads: f.withhold}
+		if err := f.reserveForLog(f.next, costOf(read)); err != nil {
+			return nil, 0, err
+		}
+		events = f.tenant.ledger.Log(read)
 	}
-	return func(yield func(event.Event, error) bool) {
-		for ctx.Err() == nil {
-			for e, err := range f.events(f.run, ledger.Read{From: f.nextSeq, SkipPayloads: f.withhold}) {
-				if !yield(e, err) {
-					return
-				}
-			}
-			if err := f.await(ctx, f.run, f.nextSeq); err != nil {
-				yield(event.Event{}, err)
-				return
-			}
+	for e, err := range events {
+		if err != nil {
+			return page, size, err
+		}
+		page, size = append(page, e), size+int64(len(e.Envelope)+len(e.Payload.Bytes))
+		if len(page) == maxTailPage || size >= maxPageBytes {
+			break
 		}
 	}
+	return page, size, nil
+}
+
+func (f *follower) emitEvent(e event.Event) error {
+	var payloads payloads
+	text, err := encode(payloads.wireEventOf(e, f.withhold))
+	if err != nil {
+		return err
+	}
+	if err := payloads.expand(f.w, fmt.Appendf(nil, "id: %d\ndata: %s", e.Index, text)); err != nil {
+		return err
+	}
+	return f.emit("\n")
 }
 
 func (f *follower) emit(format string, args ...any) error {

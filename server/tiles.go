@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/merkle"
@@ -25,6 +26,9 @@ func (x *exchange) withTiles(read func(dir string) ([]byte, error)) ([]byte, err
 	dir := x.tenant.tilesDir()
 	_, err := os.Stat(filepath.Join(dir, "checkpoint"))
 	if err != nil || x.tenant.tiled != x.tenant.ledger.Status().Size {
+		if err := x.tenant.checkSpaceForTiles(); err != nil {
+			return nil, err
+		}
 		// Not under the timeout of a short read, because the first copy of a long log takes long.
 		published, err := x.tenant.ledger.ExportTiles(x.r.Context(), dir)
 		if err != nil {
@@ -33,6 +37,23 @@ func (x *exchange) withTiles(read func(dir string) ([]byte, error)) ([]byte, err
 		x.tenant.tiled = published.Size
 	}
 	return read(dir)
+}
+
+// tileBytes is ample for one event in the copy: its leaf, and its hashes.
+const tileBytes = 96
+
+// checkSpaceForTiles keeps the copy from taking the disk below the ledger's floor.
+func (t *tenant) checkSpaceForTiles() error {
+	var copied uint64
+	// The second line of a checkpoint is its size. Without one, all is still to be copied.
+	note, _ := os.ReadFile(filepath.Join(t.tilesDir(), "checkpoint"))
+	if lines := strings.Split(string(note), "\n"); len(lines) > 1 {
+		copied, _ = strconv.ParseUint(lines[1], 10, 64)
+	}
+	if missing := lag(t.ledger.Status().Size, copied); missing > 0 {
+		return t.ledger.CheckSpace(missing * tileBytes)
+	}
+	return nil
 }
 
 func (t *tenant) tilesDir() string { return filepath.Join(t.engine.Dir(), tilesFolder) }

@@ -28,15 +28,20 @@ type Role string
 
 // The roles of a token.
 const (
-	Write Role = "write" // drives runs, and reads one back by its id or name
+	Write Role = "write" // starts runs, and drives and reads those of its own name
 	Read  Role = "read"  // reads everything, and changes nothing
 	Admin Role = "admin" // both, and erases, holds and backs up
 )
 
+// DefaultTokenName is that of a token which was given none. It owns the runs from before tokens had names.
+const DefaultTokenName = "default"
+
 // Token is what is known of a bearer token. The token itself is kept nowhere.
 type Token struct {
 	// ID is the start of its hash.
-	ID      string    `json:"id"`
+	ID string `json:"id"`
+	// Name says whose runs a write token reaches. Tokens may share one.
+	Name    string    `json:"name"`
 	Role    Role      `json:"role"`
 	Tenant  string    `json:"tenant"`
 	Note    string    `json:"note,omitempty"`
@@ -76,10 +81,18 @@ func (t *Tokens) path(id string) string { return filepath.Join(t.dir, id+".json"
 
 // Create makes a token for a role and a tenant, and returns it for the only time.
 func (t *Tokens) Create(role Role, tenant, note string) (secret string, _ Token, _ error) {
+	return t.CreateNamed(DefaultTokenName, role, tenant, note)
+}
+
+// CreateNamed is Create for a token with a name.
+func (t *Tokens) CreateNamed(name string, role Role, tenant, note string) (secret string, _ Token, _ error) {
+	if err := checkName("token", name); err != nil {
+		return "", Token{}, err
+	}
 	if !slices.Contains(anyRole, role) {
 		return "", Token{}, fmt.Errorf("a role is write, read or admin, and not %.40q", role)
 	}
-	if err := checkTenantName(tenant); err != nil {
+	if err := checkName("tenant", tenant); err != nil {
 		return "", Token{}, err
 	}
 	if err := event.CheckName(cmp.Or(note, "none")); err != nil {
@@ -88,7 +101,7 @@ func (t *Tokens) Create(role Role, tenant, note string) (secret string, _ Token,
 	// With 128 random bits, a slow hash would add nothing.
 	secret = tokenPrefix + rand.Text()
 	stored := storedToken{Hash: sha256.Sum256([]byte(secret))}
-	stored.Token = Token{hex.EncodeToString(stored.Hash[:idBytes]), role, tenant, note, time.Now().UTC().Truncate(time.Second)}
+	stored.Token = Token{hex.EncodeToString(stored.Hash[:idBytes]), name, role, tenant, note, time.Now().UTC().Truncate(time.Second)}
 	text, err := json.Marshal(stored)
 	if err := cmp.Or(err, os.MkdirAll(t.dir, 0o700)); err != nil {
 		return "", Token{}, err
@@ -179,7 +192,7 @@ func (t *Tokens) load(id string) (storedToken, error) {
 	if err != nil {
 		return storedToken{}, fmt.Errorf("the token in %s cannot be read: %s", path, err.Error())
 	}
-	stored.ID = id
+	stored.ID, stored.Name = id, cmp.Or(stored.Name, DefaultTokenName)
 	t.known.Store(id, knownToken{stored, file})
 	return stored, nil
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strconv"
 	"time"
+
+	"github.com/docket-ledger/docket/event"
 )
 
 const (
@@ -36,13 +38,14 @@ func (x *exchange) holding(limit time.Duration) (context.Context, context.Cancel
 }
 
 // await returns once the run has more than that many events or has ended, or the context has.
-// It fails if the caller's token was revoked meanwhile.
+// It gives up the request's memory, and fails if the caller's token was revoked meanwhile.
 func (x *exchange) await(ctx context.Context, run, events uint64) error {
+	x.rest()
 	var seen uint64
 	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, maxGlance) {
 		// A tail would read every other run's events too, once for each waiter.
 		if status := x.tenant.ledger.Status(); status.Size != seen || status.Fault != nil {
-			head, err := x.tenant.ledger.Head(run)
+			head, err := x.headOf(run)
 			if err != nil {
 				return err
 			}
@@ -56,4 +59,17 @@ func (x *exchange) await(ctx context.Context, run, events uint64) error {
 		}
 	}
 	return x.authorize()
+}
+
+// headOf is for a request that rests. The end of a run may be its opening, which is read whole.
+func (x *exchange) headOf(run uint64) (event.Head, error) {
+	defer x.rest()
+	sizes, err := x.tenant.ledger.RunSizes(run)
+	if err == nil && sizes.Opening > 0 {
+		err = x.reserve(costOfOpening(sizes))
+	}
+	if err != nil {
+		return event.Head{}, err
+	}
+	return x.tenant.ledger.Head(run)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
+	"github.com/docket-ledger/docket/server/internal/traces"
 )
 
 // The prefixes keep clients' keys apart from the importers', and from each other.
@@ -39,6 +40,15 @@ func (x *exchange) start() (any, error) {
 	if len(request.Subjects) > ledger.MaxSubjects {
 		return nil, invalid("a run takes %d subjects at most", ledger.MaxSubjects)
 	}
+	if request.Continues != 0 {
+		if err := x.checkReaches(request.Continues); err != nil {
+			return nil, err
+		}
+	}
+	key = x.startKey(key)
+	if err := x.reserveForRepeat(key); err != nil {
+		return nil, err
+	}
 	var state *projections.Run
 	var err error
 	switch request.Mode {
@@ -52,7 +62,28 @@ func (x *exchange) start() (any, error) {
 	if request.Key == "" && err != nil && codeOf(err) == client.ErrKeyConflict {
 		err = refuse(client.ErrNameTaken, "the name is taken by a run that was started otherwise")
 	}
+	// The ledger's own words give the id of the run, which may be another writer's.
+	if x.role == Write && errors.Is(err, ledger.ErrNameTaken) {
+		err = refuse(client.ErrNameTaken, "the name is taken by a run that was started otherwise")
+	}
 	return state, err
+}
+
+// reserveForRepeat sets memory aside for reading the run that a key has opened before.
+func (x *exchange) reserveForRepeat(key string) error {
+	if sizes, err := x.tenant.ledger.LogSizes(); err != nil || sizes.Largest == 0 {
+		return err
+	}
+	run, err := x.tenant.ledger.RunStartedWith(key)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if known, err := x.know(run); err != nil || !known.governed {
+		return err
+	}
+	return x.reserveFor(run, costOfDriving)
 }
 
 func (x *exchange) startObserved(r client.Start, key string) (*projections.Run, error) {
@@ -60,7 +91,9 @@ func (x *exchange) startObserved(r client.Start, key string) (*projections.Run, 
 	if !reflect.DeepEqual(r, client.Start{Mode: r.Mode, Key: r.Key, Name: r.Name, Subjects: r.Subjects, Continues: r.Continues, Details: r.Details}) {
 		return nil, invalid("an observed run takes only key, name, subjects, continues and details")
 	}
-	opened, err := x.tenant.ledger.Start(x.ctx, ledger.Opening{Key: key, Name: r.Name, Subjects: r.Subjects, Continues: r.Continues, Details: r.Details, Served: true})
+	opened, err := x.tenant.ledger.Start(x.ctx, ledger.Opening{
+		Key: key, Name: r.Name, Subjects: r.Subjects, Continues: r.Continues, Details: r.Details, Served: true, Owner: x.owner(),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -78,14 +111,23 @@ func (x *exchange) startGoverned(r client.Start, key string) (*projections.Run, 
 	if r.Requester != "" {
 		options = append(options, engine.RequestedBy(r.Requester))
 	}
-	hosting := engine.Hosting{Tools: r.Tools, OtherTools: r.OtherTools, OutlivesRejection: r.OutlivesRejection, Models: r.Models, Agent: r.Agent, Served: true, Key: key}
+	hosting := engine.Hosting{
+		Tools: r.Tools, OtherTools: r.OtherTools, OutlivesRejection: r.OutlivesRejection, Models: r.Models, Agent: r.Agent,
+		Served: true, Owner: x.owner(), Key: key,
+	}
 	erasures := x.tenant.forgetErased()
 	handle, err := x.tenant.engine.StartExternal(x.ctx, r.Name, hosting, options...)
 	if err != nil {
 		return nil, err
 	}
-	x.tenant.runs.put(handle.ID(), knownRun{handle: handle, governed: true, ours: true}, erasures)
-	return handle.State(), nil
+	// The cache keeps this handle, unless it was made before the latest erasure.
+	_, err = x.handleOf(handle.ID(), func(run uint64) (*engine.External, error) {
+		if x.tenant.ledger.Erasures() != erasures {
+			return x.tenant.engine.External(run)
+		}
+		return handle, nil
+	})
+	return handle.State(), err
 }
 
 func (x *exchange) appendEvents() (any, error) {
@@ -104,7 +146,7 @@ func (x *exchange) appendEvents() (any, error) {
 	if len(drafts) == 0 {
 		return nil, invalid("events must hold at least one event")
 	}
-	handle, err := x.tenant.writable(x.run)
+	handle, err := x.writable()
 	if err != nil {
 		return nil, err
 	}
@@ -137,14 +179,17 @@ func (x *exchange) withSeal(refusal error) error {
 	if err != nil {
 		return err
 	}
-	last, err := x.tenant.ledger.Event(x.run, head.Events-1)
-	seal, isSeal := last.Body.(event.RunSealed)
-	if !isSeal {
-		return cmp.Or(err, refusal)
+	for last, err := range x.events(x.run, ledger.Read{From: head.Events - 1, SkipPayloads: true}) {
+		if err != nil {
+			return err
+		}
+		if seal, isSeal := last.Body.(event.RunSealed); isSeal {
+			answer := refuse(client.ErrSealed, "run %d has ended: %s", x.run, seal.End)
+			answer.Seal = &seal
+			return answer
+		}
 	}
-	answer := refuse(client.ErrSealed, "run %d has ended: %s", x.run, seal.End)
-	answer.Seal = &seal
-	return answer
+	return refusal
 }
 
 func (x *exchange) resume() (any, error) {
@@ -175,7 +220,7 @@ func (x *exchange) seal() (any, error) {
 	if !slices.Contains([]event.End{event.Ended, event.Completed, event.Failed, event.Cancelled}, end) {
 		return nil, invalid("end must be ended, completed, failed or cancelled")
 	}
-	handle, err := x.tenant.writable(x.run)
+	handle, err := x.writable()
 	if err != nil {
 		return nil, err
 	}
@@ -193,13 +238,11 @@ func (x *exchange) seal() (any, error) {
 
 func (x *exchange) cancel() (any, error) {
 	var request reasoned
-	if err := cmp.Or(x.read(&request), x.tenant.checkGoverned(x.run)); err != nil {
+	if err := x.read(&request); err != nil {
 		return nil, err
 	}
-	if x.role != Admin {
-		if _, err := x.tenant.writable(x.run); err != nil {
-			return nil, err
-		}
+	if err := x.checkGoverned(); err != nil {
+		return nil, err
 	}
 	_, err := engine.Cancel(x.ctx, x.tenant.ledger, x.run, request.Reason)
 	return x.ended(event.Cancelled, err)
@@ -216,6 +259,8 @@ func (x *exchange) ended(end event.End, err error) (any, error) {
 }
 
 func (x *exchange) traces() (any, error) {
-	x.tenant.receiver().ServeHTTP(x.w, x.r)
+	body := x.body
+	x.body = nil
+	x.tenant.receiver().Receive(x.w, x.r, body, traces.Sender{Name: x.owner(), Reserve: x.reserve})
 	return nil, nil
 }

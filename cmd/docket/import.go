@@ -24,7 +24,7 @@ const importMemory = 160 << 20
 
 func (a *app) importCommand() *cobra.Command {
 	var strict bool
-	var subjects []string
+	var subjects, attributes []string
 	command := a.command("import FILE...", "Record transcripts and traces as runs", 1, -1, func(paths []string) error {
 		for _, subject := range subjects {
 			if err := event.CheckName(subject); err != nil {
@@ -35,7 +35,7 @@ func (a *app) importCommand() *cobra.Command {
 			debug.SetMemoryLimit(importMemory)
 		}
 		return a.writing(func(l *ledger.Ledger) error {
-			im := &importer.Importer{Ledger: l, SpoolDir: a.dir, Strict: strict, Subjects: subjects}
+			im := &importer.Importer{Ledger: l, SpoolDir: a.dir, Strict: strict, Subjects: subjects, SubjectAttributes: attributes}
 			return a.importAll(im, paths)
 		})
 	})
@@ -47,7 +47,13 @@ gzipped or UTF-16. What the ledger already has is not added again, and a
 transcript that has grown goes on in a linked run.`
 	command.Flags().BoolVar(&strict, "strict", false, "refuse a file with a part that cannot be read, instead of keeping that part unparsed")
 	command.Flags().StringArrayVar(&subjects, "subject", nil, "give each new run this `TAG`, by which docket erase finds it; may be repeated")
+	subjectAttributeFlag(command, &attributes)
 	return command
+}
+
+func subjectAttributeFlag(command *cobra.Command, attributes *[]string) {
+	command.Flags().StringArrayVar(attributes, "subject-attribute", nil,
+		"tag a trace's runs with the values of the attribute `KEY`, as with those of docket.subject; may be repeated")
 }
 
 func (a *app) importAll(im *importer.Importer, paths []string) error {

@@ -2,18 +2,19 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"os"
+	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/docket-ledger/docket/engine"
-	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/server"
 )
 
@@ -28,8 +29,8 @@ func (a *app) serveCommand() *cobra.Command {
 			return usage("--log-level must be debug, info, warn or error")
 		case (config.CertFile == "") != (config.KeyFile == ""):
 			return usage("--tls-cert and --tls-key go together")
-		case config.MaxBody <= 0 || config.MaxRequests <= 0 || min(config.Timeout, config.TraceSettle, config.TraceIdle) <= 0:
-			return usage("--max-body, --max-requests, --timeout, --trace-settle and --trace-idle must be above 0")
+		case min(config.MaxBody, config.MaxMemory) <= 0 || config.MaxRequests <= 0 || min(config.Timeout, config.TraceSettle, config.TraceIdle) <= 0:
+			return usage("--max-body, --max-memory, --max-requests, --timeout, --trace-settle and --trace-idle must be above 0")
 		case config.Address == "" || policy == "" && command.Flag("policy").Changed:
 			return usage("--listen and --policy cannot be empty")
 		}
@@ -47,11 +48,13 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.BoolVar(&config.AllowCleartext, "allow-cleartext", false, "permit an address that is not loopback without TLS, as behind a proxy")
 	flags.StringArrayVar(&config.Hosts, "host", nil, "a `NAME` that requests may be addressed to, beside localhost and the certificate's; may be repeated")
 	flags.Int64Var(&config.MaxBody, "max-body", server.DefaultMaxBody, "the largest request, in `BYTES`")
+	flags.Int64Var(&config.MaxMemory, "max-memory", server.DefaultMaxMemory, "the `BYTES` that the requests of all tenants may hold together, beside one that overdraws")
 	flags.IntVar(&config.MaxRequests, "max-requests", server.DefaultMaxRequests, "the `NUMBER` of writes, and of reads, that one tenant may have under way")
 	flags.IntVar(&config.MaxConnections, "max-connections", server.DefaultMaxConnections, "the `NUMBER` of connections that may be open; keep it below the limit on open files")
 	flags.DurationVar(&config.Timeout, "timeout", server.DefaultTimeout, "the `TIME` for a write, for a body to arrive, and for a reader to go on")
 	flags.DurationVar(&config.TraceSettle, "trace-settle", server.DefaultTraceSettle, "seal a trace's run when no span has come for this `TIME`")
 	flags.DurationVar(&config.TraceIdle, "trace-idle", server.DefaultTraceIdle, "the same `TIME` for a trace whose root span has not come")
+	subjectAttributeFlag(command, &config.SubjectAttributes)
 	flags.StringVar(&logLevel, "log-level", "info", "the least `LEVEL` to log; debug has every request")
 	return command
 }
@@ -66,22 +69,17 @@ func (a *app) serve(config server.Config, policy string) (err error) {
 	} else if policy != "" {
 		return usage("--policy is for the ledger of --dir, which has none; %s names each tenant's policy", tenantsFile)
 	}
-	config.Tenants, config.Tokens = map[string]*engine.Engine{}, server.TokensIn(a.dir)
-	defer func() {
-		for name, eng := range config.Tenants {
-			if closeErr := eng.Close(); closeErr != nil {
-				err = cmp.Or(err, fmt.Errorf("the tenant %s: %w", name, closeErr))
-			}
-		}
-	}()
-	for _, name := range slices.Sorted(maps.Keys(tenants)) {
-		eng, err := a.openTenant(name, tenants[name])
-		if err != nil && len(tenants) > 1 {
-			return fmt.Errorf("the tenant %.80s: %w", name, err)
-		} else if err != nil {
-			return err
-		}
-		config.Tenants[name] = eng
+	config.Expected, config.Tokens = slices.Sorted(maps.Keys(tenants)), server.TokensIn(a.dir)
+	if err := checkTenants(tenants, config.Tokens); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(a.ctx)
+	defer cancel()
+	go limitHeap(ctx, config.MaxMemory)
+	opener := a.openTenants(ctx, tenants, config.Logger)
+	defer func() { err = cmp.Or(err, opener.close()) }()
+	if err := opener.awaitFirst(); err != nil {
+		return err
 	}
 	s, err := server.Start(config)
 	switch {
@@ -91,6 +89,9 @@ func (a *app) serve(config server.Config, policy string) (err error) {
 		return hinted{err, "another server, or an OpenTelemetry collector, has that port; choose one with --listen"}
 	case err != nil:
 		return err
+	}
+	if err := opener.attachTo(s); err != nil {
+		return errors.Join(err, s.Close())
 	}
 	if tokens, err := config.Tokens.List(); err != nil {
 		warn("%v", err)
@@ -104,21 +105,23 @@ func (a *app) serve(config server.Config, policy string) (err error) {
 	return cmp.Or(err, s.Close())
 }
 
-func (a *app) openTenant(name string, tenant tenantEntry) (_ *engine.Engine, err error) {
-	var config engine.Config
-	if tenant.Policy != "" {
-		if config.Policy, err = gate.Load(tenant.Policy); err != nil {
-			return nil, err
-		}
-		for _, warning := range config.Policy.Warnings() {
-			warn("the policy of the tenant %s: %s", name, warning)
+// heapMargin is room for the request that overdraws, beside those within --max-memory.
+const heapMargin = 384 << 20
+
+// limitHeap makes the collector free what large requests leave behind before the heap doubles. The limit follows what
+// is in use, since one below that, as with many busy tenants, would keep the collector running all the time.
+func limitHeap(ctx context.Context, maxMemory int64) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for {
+		metrics.Read(live)
+		debug.SetMemoryLimit(max(maxMemory+heapMargin, int64(live[0].Value.Uint64()/4*5)))
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
 		}
 	}
-	// An engine would create a ledger that is missing.
-	if err := checkIsLedger(tenant.Dir); err != nil {
-		return nil, err
-	}
-	inFolder := *a
-	inFolder.dir = tenant.Dir
-	return inFolder.openEngine(config)
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -66,4 +68,23 @@ func checkIsLedger(dir string) error {
 		return fmt.Errorf("%w in %s", ledger.ErrNoLedger, dir)
 	}
 	return err
+}
+
+// checkTenants refuses what can only be a mistake in the file: two tenants in one folder, and a folder that
+// is not there for a tenant that has no token. With one it has been in service, and must not keep the others down.
+func checkTenants(tenants map[string]tenantEntry, tokens *server.Tokens) error {
+	names := slices.Sorted(maps.Keys(tenants))
+	issued, _ := tokens.List() // serve warns of those that cannot be read
+	for i, name := range names {
+		for _, other := range names[:i] {
+			if output.SameFile(tenants[other].Dir, tenants[name].Dir) {
+				return fmt.Errorf("the tenants %.80s and %.80s have one ledger, and would see each other's runs", other, name)
+			}
+		}
+		_, err := os.Stat(tenants[name].Dir)
+		if errors.Is(err, fs.ErrNotExist) && !slices.ContainsFunc(issued, func(t server.Token) bool { return t.Tenant == name }) {
+			return fmt.Errorf("the tenant %.80s: %w in %s", name, ledger.ErrNoLedger, tenants[name].Dir)
+		}
+	}
+	return nil
 }

@@ -25,7 +25,7 @@ func (a *app) tokenCommand() *cobra.Command {
 }
 
 func (a *app) tokenCreateCommand() *cobra.Command {
-	var role, tenant, note string
+	var name, role, tenant, note string
 	command := a.command("create --role ROLE", "Print a new token, for the only time", 0, 0, func([]string) error {
 		if !slices.Contains([]server.Role{server.Write, server.Read, server.Admin}, server.Role(role)) {
 			return usage("--role must be write (for agents), read (for the console and auditors) or admin")
@@ -38,7 +38,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			names := strings.Join(slices.Sorted(maps.Keys(tenants)), ", ")
 			return hinted{fmt.Errorf("there is no tenant %.80q", tenant), "--tenant takes " + names + "; " + tenantsFile + " in the folder of --dir adds others"}
 		}
-		secret, token, err := server.TokensIn(a.dir).Create(server.Role(role), tenant, note)
+		secret, token, err := server.TokensIn(a.dir).CreateNamed(name, server.Role(role), tenant, note)
 		if err != nil {
 			return err
 		}
@@ -52,6 +52,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	})
 	command.Flags().StringVar(&role, "role", "", "its `ROLE`: write, read or admin")
 	command.Flags().StringVar(&tenant, "tenant", server.DefaultTenant, "the `NAME` of its tenant")
+	command.Flags().StringVar(&name, "name", server.DefaultTokenName, "its `NAME`; a write token reaches only the runs that were started under it")
 	command.Flags().StringVar(&note, "note", "", "a `TEXT` that says whose it is")
 	return command
 }
@@ -62,10 +63,11 @@ func (a *app) tokenListCommand() *cobra.Command {
 		if len(tokens) == 0 && failed == nil {
 			_, failed = a.tenants()
 		}
-		const columns = "%-12s  %-5s  %-16s  %-19s  %s\n"
-		heading := fmt.Sprintf(columns, "ID", "ROLE", "TENANT", "CREATED (UTC)", "NOTE")
+		const columns = "%-12s  %-5s  %-16s  %-16s  %-19s  %s\n"
+		heading := fmt.Sprintf(columns, "ID", "ROLE", "TENANT", "NAME", "CREATED (UTC)", "NOTE")
 		for _, t := range tokens {
-			row := fmt.Sprintf(columns, t.ID, output.Line(string(t.Role)), output.Line(t.Tenant), t.Created.UTC().Format(time.DateTime), output.Line(t.Note))
+			row := fmt.Sprintf(columns, t.ID, output.Line(string(t.Role)), output.Line(t.Tenant), output.Line(t.Name),
+				t.Created.UTC().Format(time.DateTime), output.Line(t.Note))
 			if err := a.result(t, heading+row); err != nil {
 				return err
 			}

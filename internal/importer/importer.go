@@ -57,12 +57,15 @@ func (s Summary) String() string {
 // Importer records files in one ledger.
 type Importer struct {
 	Ledger *ledger.Ledger
-	// SpoolDir holds a copy of the file being imported, and what else does not fit in memory.
+	// SpoolDir holds a copy of the file being imported, and what else does not fit in memory. It is on the ledger's
+	// disk, and leaves that its free-space floor.
 	SpoolDir string
 	// Strict refuses a file with any part that cannot be read.
 	Strict bool
 	// Subjects are the tags of each new run, by which it can be erased.
 	Subjects []string
+	// SubjectAttributes are the attributes whose values tag a trace's runs, beside docket.subject.
+	SubjectAttributes []string
 	// Warn, if set, is told of each part that was kept unparsed, and each file that was skipped.
 	Warn func(warning string)
 	// Progress, if set, is told how many bytes of the file are done.
@@ -75,7 +78,7 @@ type Importer struct {
 type file struct {
 	name   string
 	source *rawjson.Source
-	dir    string
+	dir    spill.Dir
 	// done is about how many of its bytes have been dealt with.
 	done int64
 	// spilled is what is kept on disk about it.
@@ -122,7 +125,8 @@ func (im *Importer) Import(ctx context.Context, name string, input io.Reader) er
 
 // importFile returns a [foreignError] for a file that nobody named, if it does not seem meant as a transcript.
 func (im *Importer) importFile(ctx context.Context, name string, input io.Reader, found bool) error {
-	private, err := spill.NewFile(im.SpoolDir)
+	dir := spill.Dir{Path: im.SpoolDir, CheckSpace: im.Ledger.CheckSpace}
+	private, err := spill.NewFile(dir)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -136,7 +140,7 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	f := &file{name: name, source: rawjson.NewSource(private, size), dir: im.SpoolDir}
+	f := &file{name: name, source: rawjson.NewSource(private, size), dir: dir}
 	defer f.discardFrom(0)
 	im.progress(f, 0)
 	all, err := im.survey(ctx, f, found)

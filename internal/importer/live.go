@@ -33,8 +33,9 @@ type OpenRun struct {
 }
 
 // NewLiveTrace returns a recorder for one trace, which the ledger may have a part of.
-func NewLiveTrace(l *ledger.Ledger, id otlp.TraceID) *LiveTrace {
-	return &LiveTrace{ledger: l, traceRuns: firstRunOf(id.String()), known: map[group]struct{}{}}
+// Senders with different names do not share a run. One without a name shares it with imports.
+func NewLiveTrace(l *ledger.Ledger, id otlp.TraceID, sender string) *LiveTrace {
+	return &LiveTrace{ledger: l, traceRuns: firstRunOf(id.String(), sender), known: map[group]struct{}{}}
 }
 
 // Spans returns how many spans it remembers.
@@ -50,9 +51,19 @@ type liveSpan struct {
 	content group
 }
 
+// Delivery is what one request has of a trace.
+type Delivery struct {
+	Parts []otlp.Part
+	// Subjects become tags of all the trace's runs.
+	Subjects []string
+	// Reading is called before a run that the ledger has is read, and done afterwards.
+	Reading func(run uint64) (done func(), _ error)
+}
+
 // Add returns once every span is durable: those that the ledger had, and the others by their start.
 // After an error some may be, and the call can be repeated.
-func (t *LiveTrace) Add(ctx context.Context, parts []otlp.Part) error {
+func (t *LiveTrace) Add(ctx context.Context, d Delivery) error {
+	parts := d.Parts
 	spans := make([]liveSpan, len(parts))
 	var around rawjson.Digest
 	for i, part := range parts {
@@ -64,10 +75,10 @@ func (t *LiveTrace) Add(ctx context.Context, parts []otlp.Part) error {
 	}
 	slices.SortStableFunc(spans, func(a, b liveSpan) int { return cmp.Compare(a.start, b.start) })
 	for losses := 0; ; {
-		if err := t.refresh(ctx); err != nil {
+		if err := t.refresh(ctx, d); err != nil {
 			return err
 		}
-		taken, err := t.appendSome(ctx, spans)
+		taken, err := t.appendSome(ctx, spans, d.Subjects)
 		if isLostRace(err) && losses < maxLostRaces {
 			losses++
 		} else if spans = spans[taken:]; err != nil || len(spans) == 0 {
@@ -82,15 +93,26 @@ var errMovedOn = errors.New("another writer has changed the trace's run")
 
 func isLostRace(err error) bool {
 	_, conflict := errors.AsType[*ledger.KeyConflictError](err)
-	return conflict || errors.Is(err, errMovedOn) || errors.Is(err, event.ErrSealed) || errors.Is(err, ledger.ErrNameTaken)
+	_, moved := errors.AsType[*ledger.SequenceError](err)
+	return conflict || moved || errors.Is(err, errMovedOn) || errors.Is(err, event.ErrSealed) || errors.Is(err, ledger.ErrNameTaken)
 }
 
-func (t *LiveTrace) refresh(ctx context.Context) error {
+func (t *LiveTrace) refresh(ctx context.Context, d Delivery) error {
 	// An erasure makes the ledger forget a run's content and its key.
 	if erasures := t.ledger.Erasures(); erasures != t.erasures {
-		t.traceRuns, t.known, t.rooted, t.erasures = firstRunOf(t.id), map[group]struct{}{}, false, erasures
+		t.traceRuns, t.known, t.rooted, t.erasures = firstRunOf(t.id, t.sender), map[group]struct{}{}, false, erasures
 	}
-	return t.catchUp(ctx, t.ledger, func(uint64) error { return nil }, t.remember)
+	done := func() {}
+	defer func() { done() }()
+	return t.catchUp(ctx, t.ledger, func(run uint64) error {
+		done()
+		done = func() {}
+		next, err := d.Reading(run)
+		if err == nil {
+			done = next
+		}
+		return err
+	}, t.remember)
 }
 
 func (t *LiveTrace) remember(span rawjson.Value, content group) {
@@ -98,7 +120,15 @@ func (t *LiveTrace) remember(span rawjson.Value, content group) {
 }
 
 // appendSome makes one append of the first spans that are new, and returns how many of the spans are dealt with.
-func (t *LiveTrace) appendSome(ctx context.Context, spans []liveSpan) (taken int, err error) {
+func (t *LiveTrace) appendSome(ctx context.Context, spans []liveSpan, subjects []string) (taken int, err error) {
+	// The tags come first, so that no span is recorded which an erasure of its subject would miss.
+	tags, err := t.lacking(t.ledger, subjects)
+	if err == nil && tags != nil && t.run != 0 {
+		tags, err = nil, t.tagOpenRun(ctx, t.ledger, tags)
+	}
+	if err != nil {
+		return 0, err
+	}
 	var drafts []event.Draft
 	added, around, size := map[group]rawjson.Value{}, t.around, int64(0)
 	for ; taken < len(spans) && len(drafts) < batchEvents && size < batchBytes; taken++ {
@@ -112,10 +142,10 @@ func (t *LiveTrace) appendSome(ctx context.Context, spans []liveSpan) (taken int
 		drafts = append(drafts, otlp.Read(s.Value).Events(max(t.head.Events, 1)+uint64(len(drafts)))...)
 		added[s.content], size = s.Value, size+s.Size()
 	}
-	if drafts == nil {
+	if drafts == nil && tags == nil {
 		return taken, nil
 	}
-	appended, err := t.append(ctx, drafts)
+	appended, err := t.append(ctx, ledger.Opening{Events: drafts, Subjects: subjects, Tags: tags})
 	if err != nil {
 		return 0, err
 	}
@@ -126,19 +156,16 @@ func (t *LiveTrace) appendSome(ctx context.Context, spans []liveSpan) (taken int
 	return taken, nil
 }
 
-func (t *LiveTrace) append(ctx context.Context, drafts []event.Draft) (ledger.Appended, error) {
+// append adds the events to the open run, and uses the rest of the opening only if there is none.
+func (t *LiveTrace) append(ctx context.Context, opening ledger.Opening) (_ ledger.Appended, err error) {
 	if t.run != 0 {
-		appended, err := t.ledger.Append(ctx, t.run, ledger.Batch{Events: drafts, ExpectSeq: t.head.Events})
-		if _, moved := errors.AsType[*ledger.SequenceError](err); moved {
-			err = errMovedOn
-		}
-		return appended, err
+		return t.ledger.Append(ctx, t.run, ledger.Batch{Events: opening.Events, ExpectSeq: t.head.Events})
 	}
-	name, err := freeName(t.ledger, t.id)
-	if err != nil {
+	if opening.Name, err = freeName(t.ledger, t.id); err != nil {
 		return ledger.Appended{}, err
 	}
-	appended, err := t.ledger.Start(ctx, ledger.Opening{Name: name, Details: []byte(otlp.LiveDetails), Continues: t.continues, Events: drafts, Key: t.key})
+	opening.Details, opening.Continues, opening.Key = []byte(otlp.LiveDetails), t.continues, t.key
+	appended, err := t.ledger.Start(ctx, opening)
 	if appended.Repeated {
 		err = errMovedOn
 	}
@@ -150,12 +177,14 @@ func LeftOpen(ctx context.Context, l *ledger.Ledger, run uint64) (open OpenRun, 
 	if head, err := l.Head(run); err != nil || head.Sealed {
 		return OpenRun{}, err
 	}
+	first, err := l.Event(run, 0)
+	opening, _ := first.Body.(event.RunOpened)
+	if opening.Mode != event.Observed || opening.Served || string(first.Heading().Details) != otlp.LiveDetails {
+		return OpenRun{}, err
+	}
 	for e, err := range l.Events(run, ledger.Read{}) {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return OpenRun{}, err
-		}
-		if opening, opens := e.Body.(event.RunOpened); opens && (opening.Mode != event.Observed || string(e.Heading().Details) != otlp.LiveDetails) {
-			return OpenRun{}, nil
 		}
 		payload, _ := rawjson.Parse(e.Payload.Bytes)
 		_, isSpan := otlp.TraceOf(payload)

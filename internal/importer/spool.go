@@ -15,6 +15,7 @@ import (
 
 	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/rawjson"
+	"github.com/docket-ledger/docket/ledger"
 )
 
 // spool makes a private copy of the input as plain UTF-8, and returns its size. The input
@@ -55,10 +56,10 @@ func decode(w *bufio.Writer, input io.Reader) error {
 	if err == nil {
 		err = decodeText(w, bufio.NewReader(unzipped))
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ledger.ErrNoSpace) {
 		return fmt.Errorf("reading gzip: %w", err)
 	}
-	return nil
+	return err
 }
 
 func decodeText(w *bufio.Writer, r *bufio.Reader) error {

@@ -55,23 +55,35 @@ func tracesIn(ctx context.Context, f *file, requests iter.Seq[item]) (iter.Seq[t
 }
 
 // recordTrace adds the spans that the trace's runs lack: to the last if an import left that open, or else in a new one.
+// A new one also brings the subject tags that the sealed ones lack, even if it has no span to add.
 func (r *recording) recordTrace(ctx context.Context) error {
 	defer r.file.discardFrom(len(r.file.spilled))
 	byContent := r.file.newTable()
-	last := firstRunOf(r.transcript.id)
+	last := firstRunOf(r.transcript.id, "")
 	err := last.catchUp(ctx, r.Ledger, r.checkSubjects, func(_ rawjson.Value, content group) { byContent.Add(spill.Row{content[0], content[1]}) })
 	if err != nil {
 		return err
 	}
-	missing, err := r.missingSpans(ctx, byContent)
+	subjects := otlp.Subjects{Attributes: r.SubjectAttributes}
+	missing, err := r.missingSpans(ctx, byContent, &subjects)
 	if err != nil {
 		return err
 	}
-	if last.run == 0 && missing.Len() == 0 {
+	tags, err := last.lacking(r.Ledger, subjects.Found)
+	if err != nil {
+		return err
+	}
+	if last.run == 0 && missing.Len() == 0 && tags == nil {
 		r.Summary.Known++
 		return nil
 	}
+	if last.run != 0 && tags != nil {
+		if err := last.tagOpenRun(ctx, r.Ledger, tags); err != nil {
+			return err
+		}
+	}
 	w := r.newWriter(ctx, last.target)
+	w.subjects, w.tags = subjects.Found, tags
 	w.seq = max(w.recorded, 1)
 	var around []byte
 	for row := range missing.All() {
@@ -91,7 +103,7 @@ func (r *recording) recordTrace(ctx context.Context) error {
 }
 
 // missingSpans returns, by their start, a row for each span that is new: its start, its place, and that of its context.
-func (r *recording) missingSpans(ctx context.Context, byContent *spill.Table) (*spill.Table, error) {
+func (r *recording) missingSpans(ctx context.Context, byContent *spill.Table, subjects *otlp.Subjects) (*spill.Table, error) {
 	t := r.transcript.trace
 	var around rawjson.Digest
 	var aroundEnd uint64
@@ -99,8 +111,14 @@ func (r *recording) missingSpans(ctx context.Context, byContent *spill.Table) (*
 		if row[6] != aroundEnd {
 			parsed, _ := rawjson.Parse(t.contexts.Get(row[5], row[6]))
 			around, aroundEnd = otlp.Identity(parsed), row[6]
+			if err := subjects.AddContext(parsed.Bytes()); err != nil {
+				return nil, err
+			}
 		}
 		span := r.file.source.Again(int64(row[2]), int64(row[3])).Loaded()
+		if err := subjects.AddSpan(span); err != nil {
+			return nil, err
+		}
 		content := contentOf(around, span)
 		byContent.Add(spill.Row{content[0], content[1], row[2], row[3], row[5], row[6], otlp.StartOf(span)})
 		r.size += span.Size()

@@ -1,10 +1,16 @@
 package importer
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/docket-ledger/docket/internal/testkit"
+	"github.com/docket-ledger/docket/ledger"
 )
 
 func span(trace, second int, more string, attributes ...string) string {
@@ -64,5 +70,49 @@ func TestWhatIsNoSpanIsKeptApart(t *testing.T) {
 	got := b.add(lines(request("app", span(1, 1, ""), strays[0]), strays[1], `{"resourceSpans":[`+strays[2]+`,{"resource":{}}]}`, strays[3]))
 	if equal(t, b.payloads("unparsed"), strays...); got.Runs != 1 || got.Skipped != 4 {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestAnAttributeTagsEveryRunOfItsTrace(t *testing.T) {
+	b := newBench(t)
+	erases := func(subject string) (runs []uint64) {
+		erased, _ := b.Ledger.Erase(t.Context(), ledger.Erasure{Subject: subject, DryRun: true})
+		for _, e := range erased {
+			runs = append(runs, e.Run)
+		}
+		return runs
+	}
+	known := request("app", span(1, 2, "", "user.id", `"intValue":"7"`), span(2, 2, ""))
+	b.add(known)
+	b.add(request("app", span(1, 1, "", "docket.subject", `"arrayValue":{"values":[{"stringValue":"ann"},{"stringValue":""}]}`)))
+	equal(t, erases("ann"), 1, 9)
+	equal(t, erases("7"))
+	b.SubjectAttributes = []string{"user.id"}
+	b.add(known)
+	equal(t, erases("7"), 1, 9, 13)
+	if again := b.add(known); again != (Summary{Known: 2}) {
+		t.Errorf("%+v", again)
+	}
+	if _, err := b.try(request("app", span(3, 1, "", "user.id", `"boolValue":true`))); err == nil || !strings.Contains(err.Error(), "user.id") {
+		t.Errorf("a value that is no tag got %v", err)
+	}
+}
+
+func TestTheCopyOfAnInputStopsAtTheFreeSpaceFloor(t *testing.T) {
+	dir := t.TempDir()
+	created, err := ledger.Create(dir, ledger.Setup{}, ledger.Options{})
+	testkit.Check(t, err)
+	testkit.Check(t, created.Close())
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "config.yaml"), []byte("min_free: 100000TiB\n"), 0o600))
+	l, err := ledger.Open(dir, ledger.Options{})
+	testkit.Check(t, err)
+	defer l.Close()
+	const size = 4 << 20
+	for _, text := range []string{strings.Repeat(" ", size), gzipped(strings.Repeat(" ", size))} {
+		input := strings.NewReader(text)
+		err := (&Importer{Ledger: l, SpoolDir: dir}).Import(t.Context(), "blank", input)
+		if !errors.Is(err, ledger.ErrNoSpace) || len(text) == size && input.Len() < size/2 {
+			t.Errorf("got %v, with %d bytes unread", err, input.Len())
+		}
 	}
 }

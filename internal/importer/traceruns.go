@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
@@ -14,16 +15,60 @@ import (
 
 // traceRuns is how far the runs of one trace have been read. Each is found by a key that names the run before it.
 type traceRuns struct {
-	id string
+	// sender keeps apart the runs of one trace that a server's clients send under different names.
+	id, sender string
 	target
+	// sealed are the runs before the target.
+	sealed []uint64
 	// around is the identity of the context that the run gave last.
 	around rawjson.Digest
 }
 
-func firstRunOf(id string) traceRuns { return runAfter(id, 0) }
+func firstRunOf(id, sender string) traceRuns { return traceRuns{id: id, sender: sender}.next() }
 
-func runAfter(id string, run uint64) traceRuns {
-	return traceRuns{id: id, target: target{key: fmt.Sprintf("trace %s after %d", id, run), continues: run}}
+// next goes on to the run that continues the target.
+func (t traceRuns) next() traceRuns {
+	key := fmt.Sprintf("trace %s after %d", t.id, t.run)
+	if t.sender != "" {
+		key += " from " + t.sender
+	}
+	if t.run != 0 {
+		t.sealed = append(t.sealed, t.run)
+	}
+	return traceRuns{id: t.id, sender: t.sender, target: target{key: key, continues: t.run}, sealed: t.sealed}
+}
+
+// tagged is the event that bears the tags which a trace's open run gets late. It has no payload, so it is erased only with the whole run.
+var tagged = event.Draft{Body: event.Custom{Name: "docket.subject_tagged"}}
+
+// lacking returns the tags that the runs so far lack of these subjects.
+func (t *traceRuns) lacking(l *ledger.Ledger, subjects []string) (tags []ledger.Tag, _ error) {
+	if len(subjects) == 0 {
+		return nil, nil
+	}
+	runs := slices.Clip(t.sealed)
+	if t.run != 0 {
+		runs = append(runs, t.run)
+	}
+	for _, run := range runs {
+		for _, subject := range subjects {
+			if has, err := l.HasSubject(run, subject); err != nil {
+				return nil, err
+			} else if !has {
+				tags = append(tags, ledger.Tag{Run: run, Subject: subject})
+			}
+		}
+	}
+	return tags, nil
+}
+
+// tagOpenRun records the tags in the run that is open.
+func (t *traceRuns) tagOpenRun(ctx context.Context, l *ledger.Ledger, tags []ledger.Tag) error {
+	_, err := l.Append(ctx, t.run, ledger.Batch{Events: []event.Draft{tagged}, Tags: tags, ExpectSeq: t.head.Events})
+	if err == nil {
+		t.head.Events++
+	}
+	return err
 }
 
 // contentOf returns what a span is known by, in a file and in a request alike.
@@ -34,7 +79,7 @@ func contentOf(around rawjson.Digest, span rawjson.Value) group {
 
 // catchUp tells of each run and span that is new to t. It ends where more spans go: in an open run, or one still to be opened.
 func (t *traceRuns) catchUp(ctx context.Context, l *ledger.Ledger, admit func(run uint64) error, found func(span rawjson.Value, content group)) error {
-	for ; ; *t = runAfter(t.id, t.run) {
+	for ; ; *t = t.next() {
 		if t.run == 0 {
 			run, err := l.RunStartedWith(t.key)
 			if errors.Is(err, ledger.ErrNotFound) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/chat"
@@ -38,6 +39,9 @@ type writer struct {
 	*recording
 	target
 	ctx context.Context
+	// subjects and tags are what the content adds to the opening.
+	subjects []string
+	tags     []ledger.Tag
 	// seq is the number of the next event that is added, and recorded that of the next that the run lacks.
 	seq, recorded uint64
 	pending       []step
@@ -138,7 +142,8 @@ func (w *writer) open(drafts []event.Draft) (ledger.Appended, error) {
 	}
 	details := chat.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within})
 	return w.Ledger.Start(w.ctx, ledger.Opening{
-		Name: name, Details: details, Subjects: w.Subjects, Continues: w.continues, Events: drafts, Key: w.key,
+		Name: name, Details: details, Continues: w.continues, Events: drafts, Key: w.key,
+		Subjects: slices.Concat(w.Subjects, w.subjects), Tags: w.tags,
 	})
 }
 

@@ -1,6 +1,8 @@
 package otlp
 
 import (
+	"iter"
+
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -62,20 +64,25 @@ type attribute struct {
 }
 
 func readAttributes(list rawjson.Value) (found [facts]attribute) {
-	take := func(key, value rawjson.Value) {
+	for key, value := range pairs(list) {
 		if m, known := meanings[key.ShortText()]; known && m.rank >= found[m.fact].rank {
 			found[m.fact] = attribute{value, m.rank}
 		}
 	}
-	for entry := range list.Elements() {
-		pair := entry.Pick("key", "value")
-		take(pair[0], pair[1])
-	}
-	// Some exporters write a plain object.
-	for key, value := range list.Members() {
-		take(key, value)
-	}
 	return found
+}
+
+// pairs yields the keys and values of a list of attributes.
+func pairs(list rawjson.Value) iter.Seq2[rawjson.Value, rawjson.Value] {
+	return func(yield func(key, value rawjson.Value) bool) {
+		for entry := range list.Elements() {
+			if pair := entry.Pick("key", "value"); !yield(pair[0], pair[1]) {
+				return
+			}
+		}
+		// Some exporters write a plain object.
+		list.Members()(yield)
+	}
 }
 
 // plain returns the value as ordinary JSON.

@@ -4,7 +4,7 @@ import "bytes"
 
 // Shelf keeps pieces of text on disk. After a failure it returns none, and Err says why.
 type Shelf struct {
-	dir  string
+	dir  Dir
 	file File
 	size uint64
 	err  error
@@ -14,7 +14,7 @@ type Shelf struct {
 }
 
 // NewShelf returns an empty shelf whose file goes into dir.
-func NewShelf(dir string) *Shelf { return &Shelf{dir: dir} }
+func NewShelf(dir Dir) *Shelf { return &Shelf{dir: dir} }
 
 // Err returns the shelf's first failure.
 func (s *Shelf) Err() error { return s.err }
@@ -24,7 +24,7 @@ func (s *Shelf) Discard() { s.file.Discard() }
 
 // Put keeps a piece that is not empty and will not change, and returns its place.
 func (s *Shelf) Put(piece []byte) (start, end uint64) {
-	if s.file.File == nil && s.err == nil {
+	if !s.file.exists() && s.err == nil {
 		s.file, s.err = NewFile(s.dir)
 	}
 	if !bytes.Equal(piece, s.put) {

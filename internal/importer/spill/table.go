@@ -26,7 +26,7 @@ func compare(a, b Row) int { return slices.Compare(a[:], b[:]) }
 // Table sorts any number of rows. Add them all, call Sort, and then read them as often as needed.
 // After a failure it looks shorter than it is, and Err says why.
 type Table struct {
-	dir   string
+	dir   Dir
 	limit int
 	rows  []Row
 	// file holds sorted stretches of limit rows each and, after Sort, all the rows in order.
@@ -36,7 +36,7 @@ type Table struct {
 }
 
 // NewTable returns an empty table whose files, if it needs any, go into dir.
-func NewTable(dir string) *Table { return &Table{dir: dir, limit: memoryRows} }
+func NewTable(dir Dir) *Table { return &Table{dir: dir, limit: memoryRows} }
 
 // Err returns the table's first failure.
 func (t *Table) Err() error { return t.err }
@@ -59,7 +59,7 @@ func (t *Table) Add(row Row) {
 }
 
 func (t *Table) store() {
-	if t.file.File == nil && t.err == nil {
+	if !t.file.exists() && t.err == nil {
 		t.file, t.err = NewFile(t.dir)
 	}
 	if t.err == nil {

@@ -8,11 +8,13 @@ import (
 	"testing"
 )
 
+func roomy(path string) Dir { return Dir{path, func(uint64) error { return nil }} }
+
 func TestRowsComeBackInOrderHoweverManySpill(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, count := range []int{0, 1, 299, 300, 301, 600, 2000} {
 		dir := t.TempDir()
-		table := &Table{dir: dir, limit: 300}
+		table := &Table{dir: roomy(dir), limit: 300}
 		var want []Row
 		for range count {
 			row := Row{random.Uint64N(4), random.Uint64N(4), 6: random.Uint64()}
@@ -35,9 +37,9 @@ func TestRowsComeBackInOrderHoweverManySpill(t *testing.T) {
 
 func TestAFailedFileIsReported(t *testing.T) {
 	for _, writable := range []bool{false, true} {
-		table := &Table{dir: t.TempDir(), limit: 2}
+		table := &Table{dir: roomy(t.TempDir()), limit: 2}
 		if !writable {
-			table.dir = filepath.Join(table.dir, "missing")
+			table.dir.Path = filepath.Join(table.dir.Path, "missing")
 		}
 		for i := range uint64(5) {
 			table.Add(Row{i})

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report/page"
 	"github.com/docket-ledger/docket/ledger"
@@ -26,7 +27,29 @@ type Access struct {
 	Tenant string
 	// Flags select the ledger in the commands that the pages show.
 	Flags []string
+	// Admit gives a page its memory, or refuses it. Its errors are the server's, as a [client.Error].
+	Admit func(*http.Request) (Memory, error)
 }
+
+// Memory is what one page may take.
+type Memory interface {
+	// Reserve waits for what that work on a run takes.
+	Reserve(run uint64, work Work) error
+	// Keep gives back all but that many bytes, and Release everything.
+	Keep(size int)
+	Release()
+}
+
+// Work is what a page does with a run.
+type Work int
+
+// The kinds of work.
+const (
+	Naming  Work = iota // reads its opening
+	Reading             // reads its payloads
+	Judging             // parses them too
+	Ruling              // holds the arguments of its open calls
+)
 
 // ErrDenied marks a token that is unknown or revoked, or that may not read.
 var ErrDenied = errors.New("the token is not accepted")
@@ -114,6 +137,8 @@ type visit struct {
 	w          http.ResponseWriter
 	r          *http.Request
 	hasSession bool
+	// memory is nil before the sign-in.
+	memory Memory
 }
 
 // frame is what every page is made from.
@@ -145,6 +170,9 @@ func (v *visit) render(status int, name, title string, content any) error {
 	if err := parsed.ExecuteTemplate(&text, name+".html", f); err != nil {
 		return err
 	}
+	if v.memory != nil {
+		v.memory.Keep(text.Cap())
+	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
 	_, _ = v.w.Write(text.Bytes()) // the browser has left
@@ -167,6 +195,8 @@ func (v *visit) finish(err error) {
 		status = http.StatusNotFound
 	case errors.Is(err, errBadRequest):
 		status = http.StatusBadRequest
+	case errors.Is(err, client.ErrBusy):
+		status = http.StatusTooManyRequests
 	case errors.Is(err, errUnavailable), errors.Is(err, ledger.ErrClosed), errors.Is(err, ledger.ErrRead),
 		errors.Is(err, ledger.ErrUnsigned), errors.Is(err, ledger.ErrUnvouched), v.r.Context().Err() != nil:
 		status = http.StatusServiceUnavailable

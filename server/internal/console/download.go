@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
@@ -25,11 +26,20 @@ func (d *download) Write(data []byte) (int, error) {
 }
 
 func (v *visit) capsule() error {
+	// A query that is not understood may have been meant to withhold.
+	query, err := url.ParseQuery(v.r.URL.RawQuery)
+	withhold := query.Has("withhold")
+	if query.Del("withhold"); err != nil || len(query) > 0 {
+		return fmt.Errorf("%w: a capsule takes ?withhold, and nothing else", errBadRequest)
+	}
 	h, err := v.run(effort{})
+	if err == nil && !withhold {
+		err = v.memory.Reserve(h.ID, Reading)
+	}
 	if err != nil {
 		return err
 	}
-	selection := ledger.Selection{Runs: []uint64{h.ID}, Withhold: v.r.URL.Query().Has("withhold")}
+	selection := ledger.Selection{Runs: []uint64{h.ID}, Withhold: withhold}
 	file := &download{w: v.w, name: fmt.Sprintf("run-%d.capsule", h.ID)}
 	if selection.Withhold {
 		file.name = fmt.Sprintf("run-%d-withheld.capsule", h.ID)
@@ -51,13 +61,14 @@ func (v *visit) payload() error {
 	if err != nil {
 		return err
 	}
-	e, err := v.Ledger.Event(h.ID, seq)
+	e, err := v.eventOf(h.ID, seq)
 	if err != nil {
 		return err
 	}
 	if e.Payload.State != event.Present {
 		return fmt.Errorf("the payload of event %d was %w: it is %s", seq, ledger.ErrNotFound, e.Payload.State)
 	}
+	v.memory.Keep(len(e.Payload.Bytes))
 	v.w.Header().Set("Content-Length", fmt.Sprint(len(e.Payload.Bytes)))
 	_, _ = (&download{w: v.w, name: fmt.Sprintf("run-%d-event-%d.bin", h.ID, seq)}).Write(e.Payload.Bytes) // the browser has left
 	return nil

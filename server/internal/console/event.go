@@ -31,6 +31,7 @@ type eventPage struct {
 	// Content is the payload's beginning, in base64 unless IsText.
 	Content string
 	IsText  bool
+	Size    int
 
 	// State is nil if the run does not replay this far, and Refusal says why.
 	State     *projections.Run
@@ -46,6 +47,13 @@ type budget struct {
 
 func (b budget) IsLimited() bool { return b.Limit != event.Unlimited }
 
+func (v *visit) eventOf(run, seq uint64) (event.Event, error) {
+	if err := v.memory.Reserve(run, Reading); err != nil {
+		return event.Event{}, err
+	}
+	return v.Ledger.Event(run, seq)
+}
+
 func (v *visit) event() error {
 	h, err := v.run(inPassing)
 	if err != nil {
@@ -55,7 +63,7 @@ func (v *visit) event() error {
 	if err != nil {
 		return err
 	}
-	e, err := v.Ledger.Event(h.ID, seq)
+	e, err := v.eventOf(h.ID, seq)
 	if err != nil {
 		return err
 	}
@@ -66,12 +74,14 @@ func (v *visit) event() error {
 	p := eventPage{Run: h, Event: e, Attributes: indented(attributes), IsText: utf8.Valid(e.Payload.Bytes)}
 	switch payload := e.Payload.Bytes; {
 	case !p.IsText:
-		p.Content = output.Clip(base64.StdEncoding.EncodeToString(payload), maxShown)
+		p.Content = output.Clip(base64.StdEncoding.EncodeToString(payload[:min(len(payload), maxShown)]), maxShown)
 	case len(payload) <= maxShown:
 		p.Content = indented(payload)
 	default:
-		p.Content = output.Clip(string(payload), maxShown)
+		p.Content = output.Clip(string(payload[:min(len(payload), maxShown+utf8.UTFMax)]), maxShown)
 	}
+	// Only its size is shown from here on.
+	p.Size, p.Event.Payload.Bytes = len(e.Payload.Bytes), nil
 	link := func(seq uint64) string { return fmt.Sprintf("?at=%d", seq) }
 	if p.Pager.Place = fmt.Sprintf("Event %s; the last is %s", output.Number(seq), output.Number(h.Events-1)); seq > 0 {
 		p.Pager.First, p.Pager.Previous = link(0), link(seq-1)

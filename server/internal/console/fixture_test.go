@@ -71,12 +71,19 @@ approvers:
 func (s *site) authorize(token string) (Access, error) {
 	switch found, _ := s.tokens.Load(token); found := found.(type) {
 	case Access:
+		found.Admit = func(*http.Request) (Memory, error) { return unlimited{}, nil }
 		return found, nil
 	case error:
 		return Access{}, found
 	}
 	return Access{}, ErrDenied
 }
+
+type unlimited struct{}
+
+func (unlimited) Reserve(uint64, Work) error { return nil }
+func (unlimited) Keep(int)                   {}
+func (unlimited) Release()                   {}
 
 type answer struct {
 	t      testing.TB

@@ -44,7 +44,7 @@ type judgement struct {
 var errTooLong = errors.New("the run is too long to judge for this page")
 
 // run returns nil if that would take more than the effort.
-func (j *judge) run(ctx context.Context, id uint64, head event.Head, limit effort) (*judgement, error) {
+func (j *judge) run(ctx context.Context, memory Memory, id uint64, head event.Head, limit effort) (*judgement, error) {
 	j.mu.Lock()
 	kept := j.kept[id]
 	j.mu.Unlock()
@@ -53,6 +53,13 @@ func (j *judge) run(ctx context.Context, id uint64, head event.Head, limit effor
 	}
 	if head.Events > limit.events {
 		return nil, nil
+	}
+	// The large payloads alone may be past the effort, and are then not read to find that out.
+	if sizes, err := j.ledger.RunSizes(id); err != nil || sizes.Total > limit.bytes {
+		return nil, err
+	}
+	if err := memory.Reserve(id, Judging); err != nil {
+		return nil, err
 	}
 	var spent effort
 	failures, sourced := 0, false

@@ -27,6 +27,7 @@ type request struct {
 	approval.Request
 	// Shown is the arguments whole, or nothing: a person must not sign on a part of them.
 	Shown    string
+	Size     int
 	Votes    []string
 	Commands []command
 }
@@ -64,7 +65,11 @@ func (v *visit) pendingOfRun() error {
 }
 
 func (v *visit) addRequests(p *pendingPage, run uint64, room *int) {
-	requests, err := engine.Requests(v.Ledger, run)
+	var requests []approval.Request
+	err := v.memory.Reserve(run, Ruling)
+	if err == nil {
+		requests, err = engine.Requests(v.Ledger, run)
+	}
 	if err != nil && !errors.Is(err, event.ErrSealed) {
 		p.Problems = append(p.Problems, fmt.Sprintf("Run %d cannot be ruled on: %v", run, err))
 	}
@@ -77,6 +82,8 @@ func (v *visit) addRequests(p *pendingPage, run uint64, room *int) {
 			shown.Shown, shown.Commands = indented(r.Arguments), v.commandsFor(r)
 			*room -= size
 		}
+		// The page is held while it is sent, and needs no more of them than it shows.
+		shown.Size, shown.Arguments, shown.Payload = len(r.Arguments), nil, nil
 		if r.Review != nil {
 			for _, vote := range r.Review.Votes {
 				shown.Votes = append(shown.Votes, timeline.Vote(vote.Vote)+" "+output.Clip(vote.Reason, 1000))

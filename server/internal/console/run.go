@@ -94,6 +94,9 @@ func (v *visit) timeline() error {
 	if err != nil {
 		return err
 	}
+	if err := v.memory.Reserve(h.ID, Judging); err != nil {
+		return err
+	}
 	judged := h.forExcerpt()
 	p, room := runPage{Run: h, Pager: pages}, maxListedBytes
 	p.Pager.Place = fmt.Sprintf("Events %s to %s, of %s", output.Number(begin), output.Number(end-1), output.Number(h.Events))

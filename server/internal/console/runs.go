@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
 	"github.com/docket-ledger/docket/internal/output"
@@ -121,6 +122,9 @@ func (v *visit) heading(id uint64, limit effort) (heading, error) {
 	if id == event.LedgerRun {
 		return heading{}, fmt.Errorf("run 0 is the ledger's own, and was %w here; docket show 0 shows it", ledger.ErrNotFound)
 	}
+	if err := v.memory.Reserve(id, Naming); err != nil {
+		return heading{}, err
+	}
 	head, err := v.Ledger.Head(id)
 	if err != nil {
 		return heading{}, err
@@ -133,7 +137,7 @@ func (v *visit) heading(id uint64, limit effort) (heading, error) {
 	h := heading{ID: id, Continues: body.Continues, Name: opening.Heading().Name, Mode: body.Mode, Opened: opening.Time, Head: head, Phase: projections.Running}
 	h.Service = v.serviceOf(opening)
 	if head.Sealed {
-		last, err := v.Ledger.Event(id, head.Events-1)
+		last, err := v.envelopeOf(id, head.Events-1)
 		if err != nil {
 			return heading{}, err
 		}
@@ -144,7 +148,10 @@ func (v *visit) heading(id uint64, limit effort) (heading, error) {
 		h.Phase, h.Asks, h.Problem = v.catalog().standing(v.r.Context(), id, head)
 	}
 	// A run that cannot be judged is the one that most needs to be seen.
-	judged, err := v.catalog().judge.run(v.r.Context(), id, head, limit)
+	judged, err := v.catalog().judge.run(v.r.Context(), v.memory, id, head, limit)
+	if errors.Is(err, client.ErrBusy) {
+		return heading{}, err
+	}
 	if h.Problem = errors.Join(h.Problem, err); judged != nil {
 		h.judgement, h.Judged, h.Findings, h.Gaps = *judged, true, len(judged.Findings), len(judged.NotEvaluated)
 		for _, f := range judged.Findings {
@@ -156,11 +163,18 @@ func (v *visit) heading(id uint64, limit effort) (heading, error) {
 	return h, v.r.Context().Err()
 }
 
+func (v *visit) envelopeOf(run, seq uint64) (event.Event, error) {
+	for e, err := range v.Ledger.Events(run, ledger.Read{From: seq, SkipPayloads: true}) {
+		return e, err
+	}
+	return event.Event{}, fmt.Errorf("event %d of run %d was %w", seq, run, ledger.ErrNotFound)
+}
+
 func (v *visit) serviceOf(opening event.Event) string {
 	if details, _ := rawjson.Parse(opening.Heading().Details); !strings.HasPrefix(details.Get("format").ShortText(), "otlp-") {
 		return ""
 	}
-	first, _ := v.Ledger.Event(opening.Run, 1) // the timeline tells of an event that cannot be read
+	first, _ := v.eventOf(opening.Run, 1) // the timeline tells of an event that cannot be read
 	context, _ := rawjson.Parse(first.Payload.Bytes)
 	return output.Clip(otlp.Origin(context), event.MaxNameSize)
 }

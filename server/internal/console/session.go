@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -111,12 +112,15 @@ func (c *Console) signedIn(show func(*visit) error) http.Handler {
 		access, err := c.access(token)
 		if errors.Is(err, ErrDenied) {
 			c.sessions.end(sessionOf(r))
-			// The query stays behind, in case somebody has put a token there.
-			http.Redirect(w, r, signInPath+"?"+url.Values{"next": {r.URL.Path}}.Encode(), http.StatusSeeOther)
+			http.Redirect(w, r, signInPath+"?"+url.Values{"next": {within(r.URL.Path + "?" + r.URL.RawQuery)}}.Encode(), http.StatusSeeOther)
 			return
 		}
 		v := &visit{Access: access, console: c, w: w, r: r, hasSession: token != ""}
 		if err == nil {
+			v.memory, err = access.Admit(r)
+		}
+		if err == nil {
+			defer v.memory.Release()
 			err = show(v)
 		}
 		v.finish(err)
@@ -128,13 +132,23 @@ type signInPage struct {
 	Refused bool
 }
 
-// within returns a path of the console, whatever it is given.
+// within returns an address of the console, whatever it is given. Of the query it keeps the numbers and "withhold".
+// With anything else there, which may be a token or a misspelt "withhold", the way leads to no download.
 func within(next string) string {
-	if next = path.Clean(next); !strings.HasPrefix(next, home) {
+	next, query, _ := strings.Cut(next, "?")
+	kept := url.URL{Path: path.Clean(next)}
+	if !strings.HasPrefix(kept.Path, home) {
 		return home
 	}
-	return (&url.URL{Path: next}).EscapedPath()
+	if harmlessQuery.MatchString(query) {
+		kept.RawQuery = query
+	} else {
+		kept.Path = strings.TrimSuffix(kept.Path, "/capsule")
+	}
+	return kept.String()
 }
+
+var harmlessQuery = regexp.MustCompile(`^(withhold(=(true)?)?|(at|from|before)=[0-9]+)?$`)
 
 func (c *Console) signInForm(w http.ResponseWriter, r *http.Request) {
 	v := &visit{console: c, w: w, r: r}

@@ -2,9 +2,11 @@ package console
 
 import (
 	"errors"
+	"html"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -90,6 +92,27 @@ func TestTheSignInTakesOnlyItsOwnFormAndLeadsOnlyIntoTheConsole(t *testing.T) {
 	s.do(http.MethodPost, signInPath, url.Values{"token": {"a"}}, "Sec-Fetch-Site", "same-site").is(http.StatusForbidden)
 	s.do(http.MethodPost, "/console/sign-out", nil, "Origin", "https://elsewhere.invalid").is(http.StatusForbidden)
 	s.do(http.MethodPost, "/console/runs/1", nil).is(http.StatusMethodNotAllowed)
+}
+
+func TestASignInDoesNotTurnAWithheldCapsuleIntoAFullOne(t *testing.T) {
+	s := newSite(t)
+	s.observed("name", said("secret"))
+	const capsule = "/console/runs/1/capsule"
+	for query, want := range map[string]string{
+		"": "run-1.capsule", "?withhold": "run-1-withheld.capsule", "?withhold=true": "run-1-withheld.capsule",
+		"?withhold&token=a": "", "?witheld": "", "?withhold;": "",
+	} {
+		s.do(http.MethodPost, "/console/sign-out", nil)
+		form := s.get(capsule + query).shows("Sign in").lacks("token=a")
+		next := regexp.MustCompile(`name="next" value="([^"]*)"`).FindStringSubmatch(form.body)[1]
+		got := s.signIn("a", html.UnescapeString(next)).is(http.StatusOK).header.Get("Content-Disposition")
+		if !strings.Contains(got, want) || (want == "") != (got == "") {
+			t.Errorf("%s leads to %q", query, got)
+		}
+		if want == "" {
+			s.get(capsule + query).is(http.StatusBadRequest)
+		}
+	}
 }
 
 func TestALedgerThatCannotBeOpenedSignsNobodyOut(t *testing.T) {

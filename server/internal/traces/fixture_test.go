@@ -32,12 +32,16 @@ const never, soon = time.Hour, time.Millisecond
 
 type bench struct {
 	*Receiver
-	t testing.TB
+	t       testing.TB
+	sender  string
+	reserve func(int64) error
 }
+
+func unlimited(int64) error { return nil }
 
 func receiverOn(t testing.TB, l *ledger.Ledger, o Options) *bench {
 	o.Logger = slog.New(slog.DiscardHandler)
-	b := &bench{New(l, o), t}
+	b := &bench{Receiver: New(l, o), t: t, reserve: unlimited}
 	t.Cleanup(b.Close)
 	return b
 }
@@ -88,7 +92,7 @@ func (b *bench) post(mediaType, encoding string, body []byte) *httptest.Response
 	if encoding != "" {
 		request.Header.Set("Content-Encoding", encoding)
 	}
-	b.ServeHTTP(answer, request)
+	b.Receive(answer, request, body, Sender{Name: b.sender, Reserve: b.reserve})
 	return answer
 }
 

@@ -3,9 +3,10 @@ package traces
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
+	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,9 @@ import (
 // maxDepth bounds the nesting of messages.
 const maxDepth = 100
 
+// maxMerged bounds the copies for messages in pieces, which no exporter sends, and which nested messages would multiply.
+const maxMerged = 1 << 20
+
 // unknownFields is the key under which a message keeps, in base64, the fields of a newer protocol.
 const unknownFields = "unknownProtobufFields"
 
@@ -24,24 +28,62 @@ const unknownFields = "unknownProtobufFields"
 //
 // It goes by the descriptors and not through protojson, which would drop unknown fields, write ids in base64,
 // refuse a whole batch for one string that was cut within a character, and take 100 bytes for each byte of empty spans.
-func toJSON(wire []byte) ([]byte, error) {
-	var t transcoder
-	if err := t.message(wire, (*tracepb.TracesData)(nil).ProtoReflect().Descriptor(), 0); err != nil {
+// It goes through twice: first to learn the size, for which it then calls hold.
+func toJSON(wire []byte, hold func(size int64) error) ([]byte, error) {
+	descriptor := (*tracepb.TracesData)(nil).ProtoReflect().Descriptor()
+	var measured transcoder
+	if err := measured.message(wire, descriptor, 0); err != nil {
 		return nil, err
 	}
-	return t.text, nil
+	if err := hold(int64(measured.size)); err != nil {
+		return nil, err
+	}
+	t := transcoder{text: make([]byte, 0, measured.size)}
+	err := t.message(wire, descriptor, 0)
+	return t.text, err
 }
 
-type transcoder struct{ text []byte }
+// transcoder only counts while its text is nil.
+type transcoder struct {
+	text []byte
+	size int
+	// opened says that an object has just begun.
+	opened bool
+	// merged counts the bytes that were copied to join the pieces of messages.
+	merged int
+}
 
-func (t *transcoder) write(text string) { t.text = append(t.text, text...) }
+func (t *transcoder) write(text string) { put(t, text) }
+
+func put[T string | []byte](t *transcoder, text T) {
+	if t.size, t.opened = t.size+len(text), false; t.text != nil {
+		t.text = append(t.text, text...)
+	}
+}
+
+// Write implements [io.Writer].
+func (t *transcoder) Write(text []byte) (int, error) {
+	put(t, text)
+	return len(text), nil
+}
 
 // key begins a member of the object that is being written.
 func (t *transcoder) key(name string) {
-	if t.text[len(t.text)-1] != '{' {
+	if !t.opened {
 		t.write(",")
 	}
-	t.write(`"` + name + `":`)
+	t.write(`"`)
+	t.write(name)
+	t.write(`":`)
+}
+
+// inBase64 writes a string of all that fill gives.
+func (t *transcoder) inBase64(fill func(io.Writer)) {
+	t.write(`"`)
+	encoder := base64.NewEncoder(base64.StdEncoding, t)
+	fill(encoder)
+	_ = encoder.Close() // no write to a transcoder fails
+	t.write(`"`)
 }
 
 // next takes one field off a message. A value of bytes comes without its length.
@@ -60,7 +102,7 @@ func (t *transcoder) message(wire []byte, d protoreflect.MessageDescriptor, dept
 	if depth > maxDepth {
 		return refuse(http.StatusBadRequest, "the body has messages that are nested more than %d deep", maxDepth)
 	}
-	var unknown []byte
+	unknown := false
 	var present uint64
 	for rest := wire; len(rest) > 0; {
 		number, kind, _, size := next(rest)
@@ -69,7 +111,7 @@ func (t *transcoder) message(wire []byte, d protoreflect.MessageDescriptor, dept
 		}
 		switch f := d.Fields().ByNumber(number); {
 		case f == nil || !isWritable(f):
-			unknown = append(unknown, rest[:size]...)
+			unknown = true
 		case kind != wireTypes[f.Kind()]:
 			return refuse(http.StatusBadRequest, "the body is no export of traces: %s has the wrong wire type", f.FullName())
 		default:
@@ -78,6 +120,7 @@ func (t *transcoder) message(wire []byte, d protoreflect.MessageDescriptor, dept
 		rest = rest[size:]
 	}
 	t.write("{")
+	t.opened = true
 	for i := range d.Fields().Len() {
 		if present&(1<<i) == 0 {
 			continue
@@ -86,12 +129,23 @@ func (t *transcoder) message(wire []byte, d protoreflect.MessageDescriptor, dept
 			return err
 		}
 	}
-	if unknown != nil {
+	if unknown {
 		t.key(unknownFields)
-		t.write(`"` + base64.StdEncoding.EncodeToString(unknown) + `"`)
+		t.inBase64(func(w io.Writer) { copyUnknown(w, wire, d) })
 	}
 	t.write("}")
 	return nil
+}
+
+// copyUnknown writes the fields of a checked message that are not written as JSON.
+func copyUnknown(w io.Writer, wire []byte, d protoreflect.MessageDescriptor) {
+	for len(wire) > 0 {
+		number, _, _, size := next(wire)
+		if f := d.Fields().ByNumber(number); f == nil || !isWritable(f) {
+			_, _ = w.Write(wire[:size])
+		}
+		wire = wire[size:]
+	}
 }
 
 var wireTypes = map[protoreflect.Kind]protowire.Type{
@@ -128,6 +182,9 @@ func (t *transcoder) field(wire []byte, f protoreflect.FieldDescriptor, depth in
 				return err
 			}
 		case count > 1 && f.Kind() == protoreflect.MessageKind:
+			if t.merged += len(single) + len(value); t.merged > maxMerged {
+				return refuse(http.StatusRequestEntityTooLarge, "the body has large messages that come in pieces; send each whole")
+			}
 			single = append(single, value...)
 		default:
 			single = value[:len(value):len(value)]
@@ -152,19 +209,19 @@ func (t *transcoder) value(wire []byte, f protoreflect.FieldDescriptor, depth in
 		t.quote(wire)
 	case protoreflect.BytesKind:
 		if strings.HasSuffix(string(f.Name()), "_id") {
-			t.write(`"` + idText(wire, f) + `"`)
+			t.id(wire, f)
 		} else {
-			t.write(`"` + base64.StdEncoding.EncodeToString(wire) + `"`)
+			t.inBase64(func(w io.Writer) { _, _ = w.Write(wire) })
 		}
 	case protoreflect.BoolKind:
-		t.text = strconv.AppendBool(t.text, varint != 0)
+		t.write(strconv.FormatBool(varint != 0))
 	case protoreflect.EnumKind, protoreflect.Int32Kind:
-		t.text = strconv.AppendInt(t.text, int64(int32(varint)), 10)
+		t.write(strconv.FormatInt(int64(int32(varint)), 10))
 	case protoreflect.Uint32Kind:
-		t.text = strconv.AppendUint(t.text, uint64(uint32(varint)), 10)
+		t.write(strconv.FormatUint(uint64(uint32(varint)), 10))
 	case protoreflect.Fixed32Kind:
 		small, _ := protowire.ConsumeFixed32(wire)
-		t.text = strconv.AppendUint(t.text, uint64(small), 10)
+		t.write(strconv.FormatUint(uint64(small), 10))
 	case protoreflect.Int64Kind:
 		t.write(`"` + strconv.FormatInt(int64(varint), 10) + `"`)
 	case protoreflect.Fixed64Kind:
@@ -172,18 +229,22 @@ func (t *transcoder) value(wire []byte, f protoreflect.FieldDescriptor, depth in
 	case protoreflect.DoubleKind:
 		t.write(doubleText(math.Float64frombits(fixed)))
 	}
-	if len(t.text) > maxRecorded {
+	if t.size > maxText {
 		return errTooMuch
 	}
 	return nil
 }
 
-// idText marks a trace id of another size, which a reader of JSON would take for one without its leading zeros.
-func idText(id []byte, f protoreflect.FieldDescriptor) string {
+// id marks a trace id of another size, which a reader of JSON would take for one without its leading zeros.
+func (t *transcoder) id(id []byte, f protoreflect.FieldDescriptor) {
+	t.write(`"`)
 	if f.Name() == "trace_id" && len(id) != 0 && len(id) != 16 {
-		return "invalid:" + hex.EncodeToString(id)
+		t.write("invalid:")
 	}
-	return hex.EncodeToString(id)
+	for part := range slices.Chunk(id, 4<<10) {
+		t.write(hex.EncodeToString(part))
+	}
+	t.write(`"`)
 }
 
 func doubleText(x float64) string {
@@ -200,18 +261,24 @@ func doubleText(x float64) string {
 
 // quote keeps bytes that are not UTF-8, which encoding/json would replace.
 func (t *transcoder) quote(text []byte) {
+	const digits = "0123456789abcdef"
 	t.write(`"`)
-	for _, c := range text {
-		switch {
-		case c == '"' || c == '\\':
-			t.text = append(t.text, '\\', c)
-		case c == '\n':
+	plain := 0
+	for i := 0; i < len(text) && t.size <= maxText; i++ {
+		c := text[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		put(t, text[plain:i])
+		switch plain = i + 1; c {
+		case '"', '\\':
+			put(t, []byte{'\\', c})
+		case '\n':
 			t.write(`\n`)
-		case c >= ' ':
-			t.text = append(t.text, c)
-		case len(t.text) <= maxRecorded:
-			t.text = fmt.Appendf(t.text, `\u%04x`, c)
+		default:
+			put(t, []byte{'\\', 'u', '0', '0', digits[c>>4], digits[c&15]})
 		}
 	}
+	put(t, text[plain:])
 	t.write(`"`)
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/docket-ledger/docket/internal/importer"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
@@ -37,22 +38,29 @@ const (
 
 // Options are a [Receiver]'s. A zero stands for the default.
 type Options struct {
-	// MaxBody bounds a request, as it is sent and after gzip.
+	// MaxBody bounds a request after gzip.
 	MaxBody int64
 	// A run is sealed when no new span has come for Settle, or for Idle while the trace lacks its root.
 	Settle, Idle time.Duration
-	Logger       *slog.Logger
+	// SubjectAttributes are those whose values tag a trace's runs, beside docket.subject.
+	SubjectAttributes []string
+	Logger            *slog.Logger
 }
 
-// Receiver is the handler of POST /v1/traces for one ledger. It authenticates nobody.
+// Receiver answers POST /v1/traces for one ledger. It authenticates nobody.
 type Receiver struct {
 	ledger  *ledger.Ledger
 	options Options
 	sealer  *sealer
 
 	mu         sync.Mutex
-	traces     map[otlp.TraceID]*trace
+	traces     map[traceKey]*trace
 	remembered int
+}
+
+type traceKey struct {
+	sender string
+	id     otlp.TraceID
 }
 
 type trace struct {
@@ -62,20 +70,36 @@ type trace struct {
 
 // New returns a receiver, which also takes over the runs that an earlier one left open.
 func New(l *ledger.Ledger, o Options) *Receiver {
-	o = Options{cmp.Or(o.MaxBody, DefaultMaxBody), cmp.Or(o.Settle, DefaultSettle), cmp.Or(o.Idle, DefaultIdle), cmp.Or(o.Logger, slog.Default())}
-	return &Receiver{ledger: l, options: o, sealer: startSealer(l, o), traces: map[otlp.TraceID]*trace{}}
+	o.MaxBody, o.Logger = cmp.Or(o.MaxBody, DefaultMaxBody), cmp.Or(o.Logger, slog.Default())
+	o.Settle, o.Idle = cmp.Or(o.Settle, DefaultSettle), cmp.Or(o.Idle, DefaultIdle)
+	return &Receiver{ledger: l, options: o, sealer: startSealer(l, o), traces: map[traceKey]*trace{}}
 }
 
 // Close seals the runs whose root has come. The others stay open for the next receiver.
 func (r *Receiver) Close() { r.sealer.close() }
 
-func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	b, err := readBatch(w, request, r.options.MaxBody)
+// Sender is who makes a request.
+type Sender struct {
+	// Name keeps its traces apart from those of other senders. Senders without one share theirs with imports.
+	Name string
+	// Reserve returns once the request may take that many bytes beside its body. It has one caller at a time.
+	Reserve func(size int64) error
+}
+
+// Receive answers a request, whose body the caller has read.
+func (r *Receiver) Receive(w http.ResponseWriter, request *http.Request, body []byte, from Sender) {
+	memory := &account{reserve: func(size int64) error {
+		if err := from.Reserve(size); err != nil {
+			return refuse(http.StatusTooManyRequests, "%v", err)
+		}
+		return nil
+	}}
+	b, err := r.readBatch(w, request, body, memory)
 	if err == nil {
-		err = r.record(request.Context(), b)
+		err = r.record(request.Context(), b, from.Name, memory)
 	}
-	switch refused, isFinal := errors.AsType[*refusal](err); {
-	case isFinal:
+	switch refused, isRefusal := errors.AsType[*refusal](err); {
+	case isRefusal:
 		Refuse(w, request, refused.status, refused.message)
 	case err != nil:
 		// An exporter drops what gets a 500. Even a damaged store may be mended before it gives up.
@@ -90,39 +114,46 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 // record tries every trace even if one fails, so that one which cannot be written holds up no other.
-func (r *Receiver) record(ctx context.Context, b *batch) error {
+func (r *Receiver) record(ctx context.Context, b *batch, sender string, memory *account) error {
 	var all errgroup.Group
 	all.SetLimit(writers)
+	room := semaphore.NewWeighted(maxAtOnce)
+	reading := func(run uint64) (func(), error) { return r.beginReading(memory, run) }
 	for _, id := range b.order {
+		d, key := b.traces[id], traceKey{sender, id}
 		all.Go(func() error {
-			t := r.trace(id)
+			if err := room.Acquire(ctx, min(d.size, maxAtOnce)); err != nil {
+				return err
+			}
+			defer room.Release(min(d.size, maxAtOnce))
+			t := r.trace(key)
 			t.Lock()
 			defer t.Unlock()
 			before := t.Spans()
-			err := t.Add(ctx, b.spans[id])
+			err := t.Add(ctx, importer.Delivery{Parts: d.spans, Subjects: d.subjects.Found, Reading: reading})
 			r.sealer.watch(t.Open())
-			r.grew(id, t, t.Spans()-before)
+			r.grew(key, t, t.Spans()-before)
 			return err
 		})
 	}
 	return all.Wait()
 }
 
-func (r *Receiver) trace(id otlp.TraceID) *trace {
+func (r *Receiver) trace(key traceKey) *trace {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.traces[id] == nil {
-		r.traces[id] = &trace{LiveTrace: importer.NewLiveTrace(r.ledger, id)}
+	if r.traces[key] == nil {
+		r.traces[key] = &trace{LiveTrace: importer.NewLiveTrace(r.ledger, key.id, key.sender)}
 		r.remembered += traceWeight
 	}
-	return r.traces[id]
+	return r.traces[key]
 }
 
 // grew forgets all other traces once too much is remembered. Those that go on are read from the ledger again.
-func (r *Receiver) grew(id otlp.TraceID, t *trace, spans int) {
+func (r *Receiver) grew(key traceKey, t *trace, spans int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.remembered += spans; r.remembered > maxRemembered {
-		r.traces, r.remembered = map[otlp.TraceID]*trace{id: t}, 0
+		r.traces, r.remembered = map[traceKey]*trace{key: t}, 0
 	}
 }

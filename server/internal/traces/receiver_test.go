@@ -2,11 +2,13 @@ package traces
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +16,7 @@ import (
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/docket-ledger/docket/internal/audit"
 	"github.com/docket-ledger/docket/internal/importer"
@@ -251,4 +254,65 @@ func BenchmarkReceive(b *testing.B) {
 			b.ReportMetric(float64(n)/b.Elapsed().Seconds(), "spans/s")
 		})
 	}
+}
+
+func TestALateAttributeTagsAllOfItsTrace(t *testing.T) {
+	b := receiverOn(t, testkit.Ledger(t), Options{Settle: never, Idle: never, SubjectAttributes: []string{"user.id"}})
+	about := func(s *tracepb.Span, key, subject string) *tracepb.Span {
+		s.Attributes = append(s.Attributes, text(key, subject))
+		return s
+	}
+	b.send(span(1, 2))
+	b.send(span(2, 2))
+	b.send(about(span(1, 1), "user.id", "ann"))
+	b.sealer.seal(t.Context(), func(run quietRun) bool { return run.Rooted })
+	b.send(about(span(1, 3), "docket.subject", "bob"))
+	whole := export(span(3, 1))
+	whole.ResourceSpans[0].Resource.Attributes = append(whole.ResourceSpans[0].Resource.Attributes, text("user.id", "cy"))
+	wire, _ := proto.Marshal(whole)
+	b.post(protobufType, "", wire)
+	if answer := b.post(protobufType, "", wireOf(about(span(4, 1), "user.id", "two\nlines"))); !strings.Contains(answer.Body.String(), "no subject tag") {
+		t.Errorf("a value that is no tag got %q", answer.Body)
+	}
+	b.expect("1: 2 1.", "2: 2", "1~2 after 1: 3", "3: 1")
+	runs := testkit.Collect(t, b.ledger.Runs())
+	for subject, want := range map[string][]uint64{"ann": {runs[0]}, "bob": {runs[0], runs[2]}, "cy": {runs[3]}} {
+		for _, run := range append(want, runs[1]) {
+			if has, err := b.ledger.HasSubject(run, subject); err != nil || has != (run != runs[1]) {
+				t.Errorf("run %d has the tag %s: %v, %v", run, subject, has, err)
+			}
+		}
+	}
+}
+
+func TestSendersWithOtherNamesShareNoRun(t *testing.T) {
+	b := newBench(t)
+	for n, sender := range []string{"a", "b", "", "a"} {
+		b.sender = sender
+		b.send(span(1, 1), span(1, uint64(n+2)))
+	}
+	b.expect("1: 1 2 5", "1~2: 1 3", "1~3: 1 4")
+}
+
+func TestMemoryIsAskedForBeforeItIsTaken(t *testing.T) {
+	b, s := newBench(t), span(1, 1)
+	s.Name = strings.Repeat("\x01", 8<<20)
+	packed := zipped(wireOf(s))
+	// The first is too little to unpack the body, and the second to write it as JSON.
+	for _, room := range []int64{1 << 20, 16 << 20} {
+		b.reserve = func(size int64) error {
+			if size > room {
+				return errors.New("no room")
+			}
+			return nil
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		answer := b.post(protobufType, "gzip", packed)
+		runtime.ReadMemStats(&after)
+		if taken := after.TotalAlloc - before.TotalAlloc; answer.Code != http.StatusTooManyRequests || taken > uint64(room) {
+			t.Errorf("with room for %d bytes it took %d, and answered %d", room, taken, answer.Code)
+		}
+	}
+	b.expect()
 }

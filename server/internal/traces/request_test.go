@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -89,8 +87,7 @@ func TestRefusalsNameTheirCauseAndRecordNothing(t *testing.T) {
 		{jsonType, "", []byte(`{"resourceSpans":"x"}`), 400, "expected objects"},
 		{jsonType, "", []byte(strings.Replace(oneSpan, `1}]`, `1},7]`, 1)), 400, "expected objects"},
 		{jsonType, "", []byte(strings.Replace(oneSpan, `]}]}]}`, `]}]},{"scopeSpans":7}]}`, 1)), 400, "expected objects"},
-		{jsonType, "", huge, 413, "1,048,576 bytes"},
-		{jsonType, "gzip", zipped(huge), 413, "after gzip"},
+		{jsonType, "gzip", zipped(huge), 413, "1,048,576 bytes after gzip"},
 		{protobufType, "", wireOf(empty...), 413, "100,000 spans"},
 		{protobufType, "", repeated, 413, "256 MiB"},
 	} {
@@ -105,15 +102,10 @@ func TestRefusalsNameTheirCauseAndRecordNothing(t *testing.T) {
 
 func TestAPassingFailureIsAnsweredSoThatExportersRetry(t *testing.T) {
 	b := newBench(t)
-	cut := httptest.NewRecorder()
-	request := httptest.NewRequest(http.MethodPost, "/", io.MultiReader(bytes.NewReader(zipped(wireOf(span(1, 1)))[:30]), iotest.ErrReader(io.ErrUnexpectedEOF)))
-	request.Header = http.Header{"Content-Type": {protobufType}, "Content-Encoding": {"gzip"}}
-	b.ServeHTTP(cut, request)
 	testkit.Check(t, b.ledger.Close())
-	for _, answer := range []*httptest.ResponseRecorder{cut, b.post(jsonType, "", []byte(oneSpan))} {
-		if answer.Code != http.StatusServiceUnavailable || answer.Header().Get("Retry-After") == "" || statusOf(t, answer).Code != 14 {
-			t.Errorf("%d %v %q", answer.Code, answer.Header(), answer.Body)
-		}
+	answer := b.post(jsonType, "", []byte(oneSpan))
+	if answer.Code != http.StatusServiceUnavailable || answer.Header().Get("Retry-After") == "" || statusOf(t, answer).Code != 14 {
+		t.Errorf("%d %v %q", answer.Code, answer.Header(), answer.Body)
 	}
 }
 
@@ -179,7 +171,7 @@ func TestProtobufBecomesTheJSONThatTheLibraryWouldWrite(t *testing.T) {
 	}
 	var data tracepb.TracesData
 	testkit.Check(t, proto.Unmarshal(wire, &data))
-	ours, err := toJSON(wire)
+	ours, err := toJSON(wire, unlimited)
 	testkit.Check(t, err)
 	var identities []rawjson.Digest
 	for _, text := range [][]byte{ours, []byte(protojson.Format(&data))} {
@@ -202,7 +194,7 @@ func FuzzRequest(f *testing.F) {
 		mediaType := jsonType
 		if isProtobuf {
 			mediaType = protobufType
-			if text, err := toJSON(body); err == nil && !json.Valid(text) {
+			if text, err := toJSON(body, unlimited); err == nil && !json.Valid(text) {
 				t.Fatalf("it became %q", text)
 			}
 		}

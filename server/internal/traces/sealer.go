@@ -51,12 +51,17 @@ func startSealer(l *ledger.Ledger, o Options) *sealer {
 	return s
 }
 
+// adopting lets one run at a time be read in a process, whose ledgers all start together and may have large spans.
+var adopting sync.Mutex
+
 // adopt gives each run that was left open its whole wait again, since no exporter could deliver in the meantime.
 func (s *sealer) adopt(ctx context.Context) {
 	for run, err := range s.ledger.Runs() {
 		var open importer.OpenRun
 		if err == nil {
+			adopting.Lock()
 			open, err = importer.LeftOpen(ctx, s.ledger, run)
+			adopting.Unlock()
 		}
 		if ctx.Err() != nil {
 			return
