@@ -152,7 +152,9 @@ func (w *walk) assess(run *runCheck) {
 }
 
 func (r *Run) fallShort(level Conduct, why string) {
-	if level.rank() <= r.Conduct.rank() {
+	if level == r.Conduct && r.Shortfall != "" {
+		r.Shortfall += ", and " + why
+	} else if level.rank() < r.Conduct.rank() {
 		r.Conduct, r.Shortfall = level, why
 	}
 	r.ButForErasure = weaker(r.ButForErasure, level)
