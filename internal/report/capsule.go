@@ -12,28 +12,22 @@ import (
 
 func (r *Report) capsule(result *verify.Result) {
 	r.Scope, r.Conduct, *r.Runs = &result.Scope, &result.Conduct, len(result.Runs)
-	conduct, observed := map[verify.Conduct]int{}, 0
-	hidden := map[verify.ProofStanding]uint64{}
 	for _, run := range result.Runs {
 		*r.Events += run.Events
-		r.Withheld, r.Erased, r.InDoubt = r.Withheld+run.Withheld, r.Erased+run.Erased, r.InDoubt+run.InDoubt
+		r.Withheld, r.Erased, r.Hidden = r.Withheld+run.Withheld, r.Erased+run.Erased, r.Hidden+run.Hidden
+		r.InDoubt, r.Erred = r.InDoubt+run.InDoubt, r.Erred+run.Erred
 		if !run.Sealed {
 			r.OpenRuns++
 		}
-		hidden[run.Proofs] += run.Hidden
-		switch {
-		case run.Mode == event.Observed:
-			observed++
-		// Of a run whose proofs do not count, hiddenCalls says why it is not judged.
-		case run.Hidden == 0 || run.Proofs == verify.ProofsCount:
-			conduct[run.Conduct]++
-		}
 	}
-	r.Reason = fmt.Sprintf("%s, %s; conduct: %s", output.Count(*r.Runs, "run"), output.Count(*r.Events, "event"), result.Conduct)
+	r.Summary = fmt.Sprintf("%s, %s; conduct: %s", output.Count(*r.Runs, "run"), output.Count(*r.Events, "event"), result.Conduct)
+	r.listRuns(result)
 	r.proved("Intact: nothing in %s was changed since.", subject(result.Runs))
 	r.completeness(result)
-	r.conduct(conduct, observed)
-	r.hiddenCalls(hidden)
+	r.scope(result)
+	r.ledger(result)
+	r.conduct(result.Runs)
+	r.hiddenCalls(result.Runs)
 	if slices.ContainsFunc(result.Runs, func(run verify.Run) bool { return run.Votes > 0 }) {
 		r.unproved("That voters are independent, or are the models named: votes are not signed.")
 	}
@@ -45,6 +39,9 @@ func (r *Report) capsule(result *verify.Result) {
 	}
 	if r.InDoubt > 0 {
 		r.unproved("Whether %s recorded as in doubt took effect.", output.Count(r.InDoubt, "action"))
+	}
+	if r.Erred > 0 {
+		r.unproved("Whether %s that erred had an effect: a tool can act, and then report a failure.", output.Count(r.Erred, "write"))
 	}
 	r.unproved("That everything the agents did was recorded, or that no task was run twice.")
 	if r.Succeeds = result.Succeeds; r.Succeeds != nil {
@@ -58,6 +55,7 @@ var losses = map[event.Loss]string{
 	event.LossDamaged:    "was damaged",
 	event.LossGuard:      "lost its guard, and so may have signed more than is known",
 	event.LossKey:        "lost its key",
+	event.LossClock:      "was dated far ahead of the clock",
 }
 
 // succession goes into the headline too, since "no run is missing" says nothing of the earlier ledger.
@@ -66,12 +64,15 @@ func (r *Report) succession(s event.Succession) {
 	switch {
 	case s.Signed > s.Kept:
 		lost = fmt.Sprintf("It lost %s of the %s that it had signed.", output.Number(s.Signed-s.Kept), output.Count(s.Signed, "event"))
-		r.Reason += "; this ledger succeeds one that lost " + output.Count(s.Signed-s.Kept, "event")
+		r.Summary += "; this ledger succeeds one that lost " + output.Count(s.Signed-s.Kept, "event")
 	case s.Loss == event.LossKey:
 		lost = "No event is said to be lost."
-		r.Reason += "; this ledger succeeds one that lost its key"
+		r.Summary += "; this ledger succeeds one that lost its key"
+	case s.Loss == event.LossClock:
+		lost = "No event is said to be lost."
+		r.Summary += "; this ledger succeeds one whose time was far ahead"
 	default:
-		r.Reason += "; this ledger succeeds one that may have lost events"
+		r.Summary += "; this ledger succeeds one that may have lost events"
 	}
 	r.proved("The operator declares that this ledger succeeds %s, which %s. %s", cmp.Or(s.Origin, "another"), losses[s.Loss], lost)
 	r.unproved("That this declaration is true, or anything about the runs of the earlier ledger.")
@@ -99,53 +100,26 @@ func (r *Report) completeness(result *verify.Result) {
 	default:
 		r.proved("Complete: from opening to seal, no event was left out or has a second version.")
 	}
-	switch result.Scope {
+}
+
+func (r *Report) scope(result *verify.Result) {
+	switch first, last := result.Begin, result.End-1; result.Scope {
 	case verify.ScopeAll:
-		r.proved("Scope: all. No run of this log is missing.")
+		if r.Restored() {
+			r.proved("Scope: all. Every run that the log has held since its last restore is here.")
+		} else {
+			r.proved("Scope: all. No run of this log is missing.")
+		}
 	case verify.ScopeRange:
-		r.proved("Scope: range. No run opened at log indexes %d to %d is missing.", result.Begin, result.End-1)
-		r.unproved("Which dates those indexes stand for, or anything about runs outside them.")
+		r.proved("Scope: range. Every run that the log shows as opened at indexes %d to %d is here.", first, last)
+		r.unproved("What runs that opened earlier did at those indexes, which dates those stand for, or anything about other runs.")
+	case verify.ScopePeriod:
+		r.First, r.Last = result.First, result.Last
+		r.proved("Scope: period. Every run with an event at log indexes %d to %d is here. "+
+			"The ledger dates the first of those events %s, and the last %s.", first, last, Instant(r.First), Instant(r.Last))
+		r.unproved("Anything about a run that was open and had no event in the period, or about events outside it in other runs.")
+		r.unproved("That the period is all of the dates that you asked for: see that its indexes meet those of the periods before and after.")
 	default:
 		r.unproved("Anything about other runs. Scope: runs, chosen by the exporter.")
-	}
-}
-
-func (r *Report) hiddenCalls(calls map[verify.ProofStanding]uint64) {
-	count := func(n uint64) string {
-		r.Hidden += n
-		return output.Count(n, "hidden call")
-	}
-	if n := calls[verify.ProofsCount]; n > 0 {
-		r.proved("For %s, a proof under a key that you pin shows a commitment to a listed tool and an amount within the run's limit.", count(n))
-		r.unproved("Anything else about a hidden call, or that its host held the arguments to that commitment. Whoever made the key could forge such proofs.")
-	}
-	if n := calls[verify.ProofsUnpinned]; n > 0 {
-		r.unproved("Lawfulness where a run rests on proofs (%s): whoever made the key could forge proofs, and neither a shadow-key line nor a disclosed, pinned policy vouches for it.", count(n))
-	}
-	if n := calls[verify.ProofsUnchecked]; n > 0 {
-		r.unproved("Lawfulness where a run rests on proofs (%s): this verifier cannot check proofs of that kind.", count(n))
-	}
-}
-
-func (r *Report) conduct(governed map[verify.Conduct]int, observed int) {
-	if n := governed[verify.Lawful]; n > 0 {
-		r.proved("Lawful: in %s, each effect had the decision, approvals and budget that your pinned policy demands.", output.Count(n, "run"))
-	}
-	if n := governed[verify.LawfulAsDeclared]; n > 0 {
-		r.proved("In %s, each effect had the decision, approvals and budget that the run's own policy demands.", output.Count(n, "run"))
-		r.unproved("That this policy is the right one: the trust file pins none.")
-	}
-	if governed[verify.Lawful]+governed[verify.LawfulAsDeclared] > 0 {
-		r.unproved("That a tool's risk and capabilities are true: they are the operator's word unless the policy declares them.")
-	}
-	if n := governed[verify.AsRecorded]; n > 0 {
-		r.proved("In %s, each effect had a recorded decision, the approvals that it asked for, and budget.", output.Count(n, "run"))
-		r.unproved("That those decisions follow from the policy: content is missing or hidden, or the operator's own code decided.")
-	}
-	if n := governed[verify.NotJudged]; n > 0 {
-		r.unproved("Lawfulness of %s whose policy this verifier cannot evaluate.", output.Count(n, "governed run"))
-	}
-	if observed > 0 {
-		r.unproved("Lawfulness of %s: recorded as it happened, under no policy.", output.Count(observed, "observed run"))
 	}
 }

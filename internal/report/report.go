@@ -12,7 +12,7 @@ import (
 	"github.com/docket-ledger/docket/verify"
 )
 
-// Report is the outcome of one verification. What a failure leaves unproved is null.
+// Report is the outcome of one verification. Of evidence that is not authentic it has only the verdict and the reason.
 type Report struct {
 	Verdict verify.Verdict  `json:"verdict"`
 	Reason  string          `json:"reason"`
@@ -24,6 +24,12 @@ type Report struct {
 	Scope   *verify.Scope   `json:"scope"`
 	Conduct *verify.Conduct `json:"conduct"`
 
+	// Authentic evidence is reported in full: it is verified, unlawful, or fails only a demand.
+	Authentic bool             `json:"authentic"`
+	Breaches  []verify.Breach  `json:"breaches"`
+	Unmet     []string         `json:"unmet"`
+	Warnings  []verify.Warning `json:"warnings"`
+
 	Checked    []string `json:"checked"`
 	NotChecked []string `json:"not_checked"`
 
@@ -31,6 +37,9 @@ type Report struct {
 }
 
 type details struct {
+	// Summary says what the evidence is. It is the Reason too, if that is verified.
+	Summary string `json:"-"`
+
 	Root []byte `json:"root"`
 	Key  string `json:"key"`
 	keyDetails
@@ -40,14 +49,24 @@ type details struct {
 	Extends   uint64            `json:"extends_size,omitempty"`
 	Begin     uint64            `json:"begin,omitempty"`
 	End       uint64            `json:"end,omitempty"`
+	First     time.Time         `json:"first_time,omitzero"`
+	Last      time.Time         `json:"last_time,omitzero"`
 	Compact   bool              `json:"compact,omitempty"`
 	OpenRuns  uint64            `json:"open_runs"`
 	InDoubt   int               `json:"effects_in_doubt"`
+	Erred     uint64            `json:"effects_erred"`
 	Hidden    uint64            `json:"hidden_calls,omitempty"`
 	Withheld  uint64            `json:"withheld_payloads"`
 	Erased    uint64            `json:"erased_payloads"`
 	Ignored   uint64            `json:"ignored"`
 	Receipt   *receipt          `json:"receipt,omitempty"`
+
+	// ByConduct counts all runs of a capsule, and OpenedBefore those among them that opened before its period.
+	ByConduct    *Tally        `json:"runs_by_conduct,omitempty"`
+	OpenedBefore *Tally        `json:"runs_opened_before,omitempty"`
+	RunList      []Run         `json:"run_list,omitempty"`
+	Ledger       []LedgerEvent `json:"ledger_events,omitempty"`
+	WholeLedger  *bool         `json:"all_ledger_events,omitempty"`
 }
 
 type stamp struct {
@@ -63,16 +82,37 @@ type receipt struct {
 	Envelope *event.Hash `json:"envelope_hash,omitempty"`
 }
 
+// Authentic returns the values in what [verify.Evidence] returned, or nil if the evidence is not authentic.
+func Authentic(result *verify.Result, err error) *verify.Result {
+	if failure, ok := errors.AsType[*verify.Failure](err); ok {
+		return failure.Result
+	} else if err != nil {
+		return nil
+	}
+	return result
+}
+
 // New describes what [verify.Evidence] returned.
 func New(result *verify.Result, err error) *Report {
-	r := &Report{Verdict: verify.VerdictOf(err), Checked: []string{}, NotChecked: []string{}}
-	if err != nil {
-		r.Reason = err.Error()
-		if failure, ok := errors.AsType[*verify.Failure](err); ok {
-			r.Reason = failure.Reason
-		}
-		return r
+	r := &Report{
+		Verdict: verify.VerdictOf(err), Checked: []string{}, NotChecked: []string{},
+		Breaches: []verify.Breach{}, Unmet: []string{}, Warnings: []verify.Warning{},
 	}
+	if result = Authentic(result, err); result != nil {
+		r.describe(result)
+		r.Reason = r.Summary
+	}
+	if failure, ok := errors.AsType[*verify.Failure](err); ok {
+		r.Reason = failure.Reason
+	} else if err != nil {
+		r.Reason = err.Error()
+	}
+	return r
+}
+
+func (r *Report) describe(result *verify.Result) {
+	r.Authentic, r.Breaches = true, append(r.Breaches, result.Breaches...)
+	r.Unmet, r.Warnings = append(r.Unmet, result.Unmet...), append(r.Warnings, result.Warnings...)
 	r.Kind, r.Origin, r.Size, r.Runs, r.Events = &result.Kind, &result.Origin, &result.Size, new(0), new(uint64(0))
 	r.Conduct = new(verify.NotJudged)
 	r.details = &details{
@@ -86,12 +126,11 @@ func New(result *verify.Result, err error) *Report {
 	case verify.KindReceipt:
 		r.receipt(result)
 	default:
-		r.Reason = "a checkpoint of " + output.Count(result.Size, "event")
+		r.Summary = "a checkpoint of " + output.Count(result.Size, "event")
 		r.unproved("Anything about the events themselves: that takes a receipt or a capsule.")
 	}
 	r.custody(result)
 	r.history(result)
-	return r
 }
 
 func (r *Report) proved(format string, args ...any) {
@@ -112,7 +151,7 @@ func (r *Report) receipt(result *verify.Result) {
 			*r.Events = 1
 		}
 	}
-	r.Reason = "a receipt for " + subject
+	r.Summary = "a receipt for " + subject
 	r.proved("At index %d it holds %s.", result.Index, subject)
 	r.unproved("The event's content, or that it belongs to its run's one history: that takes a capsule.")
 }
@@ -123,37 +162,21 @@ func (r *Report) history(result *verify.Result) {
 		r.proved("The log still begins with the %s of the earlier checkpoint.", output.Count(result.Extends.Size, "event"))
 	}
 	if result.Ignored > 0 {
-		r.unproved("The meaning of %s that this verifier does not know and may pass over.", output.Count(result.Ignored, "item"))
+		r.unproved("The meaning of %s that no rule reads, such as a custom event. One could tell of an effect.",
+			output.Count(result.Ignored, "item"))
 	}
 	if t := result.Timestamp; t != nil {
 		r.Timestamp = &stamp{t.NoLaterThan, t.Authority}
 		// Cutting a fraction off would move the bound to before the stamp.
 		r.proved("All of it was recorded no later than %s, on the clock of %s.", t.NoLaterThan.Add(time.Second-1).Format(time.RFC3339), t.Authority)
 	}
-	r.unproved("That the operator's clock was right, or what the log has gained since.")
+	r.unproved("That the operator's clock was right: a jump forward looks like time that passed.")
+	r.unproved("What the log has gained since this checkpoint.")
 	if len(result.Witnesses) > 0 {
 		r.proved("These witnesses vouch for this history: %s.", strings.Join(result.Witnesses, ", "))
 	} else {
 		r.unproved("That the key signed no other history: no witness vouches for this one.")
 	}
-}
-
-// Text returns the report as a few lines that are safe for a terminal.
-func (r *Report) Text() string {
-	var page strings.Builder
-	page.WriteString(output.Line(string(r.Verdict)+": "+r.Reason) + "\n")
-	for _, section := range []struct {
-		title string
-		lines []string
-	}{{"Proved:", r.Checked}, {"Not proved:", r.NotChecked}} {
-		if len(section.lines) > 0 {
-			page.WriteString(section.title + "\n")
-		}
-		for _, line := range section.lines {
-			page.WriteString("  - " + output.Line(line) + "\n")
-		}
-	}
-	return page.String()
 }
 
 // ExitCode returns the code with which docket-verify ends.

@@ -55,3 +55,58 @@ func TestAJudgedRunSaysWhoseWordAToolsRiskIs(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAuthenticEvidenceIsReportedInFull(t *testing.T) {
+	result := capsuleResult()
+	result.Runs[0].Mode, result.Runs[0].Conduct, result.Conduct = event.Governed, verify.Breached, verify.Breached
+	result.Runs[0].Hidden, result.Runs[0].Proofs = 1, verify.ProofsCount
+	result.Breaches = []verify.Breach{{Run: 1, Seq: 3, Reason: "first\x1b[2J"}, {Run: 1, Seq: 5, Reason: "second"}}
+	result.Unmet, result.Warnings = []string{"a demand"}, []verify.Warning{{Code: verify.WarnClock, Run: 1, Message: "late"}}
+	r := New(nil, &verify.Failure{Verdict: verify.Unlawful, Reason: "why", Result: result})
+	for _, want := range []string{"unlawful: why\n", "1 unlawful", `run 1, event 3: first\x1b[2J`, "run 1, event 5: second", "a demand", "clock: late"} {
+		if !strings.Contains(r.Headline(), want) {
+			t.Errorf("the headline lacks %q:\n%s", want, r.Headline())
+		}
+	}
+	if proved := strings.Join(r.Checked, "\n"); strings.Contains(proved, "each effect") || strings.Contains(proved, "hidden call") {
+		t.Errorf("it claims what the breach refutes:\n%s", proved)
+	}
+	forged := New(result, &verify.Failure{Verdict: verify.Tampered, Reason: "why"})
+	if forged.Text() != "tampered: why\n" || forged.Runs != nil || forged.Warnings == nil || len(forged.Breaches) > 0 {
+		t.Errorf("%+v", forged)
+	}
+}
+
+func TestAPeriodCountsApartWhatOpenedBeforeItAndWhatWasErased(t *testing.T) {
+	run := func(id uint64, conduct, butForErasure verify.Conduct) verify.Run {
+		return verify.Run{ID: id, Mode: event.Governed, Conduct: conduct, ButForErasure: butForErasure}
+	}
+	result := capsuleResult()
+	result.Scope, result.Begin, result.End = verify.ScopePeriod, 10, 20
+	result.First, result.Last = time.Date(2026, 10, 1, 0, 0, 1, 0, time.UTC), time.Date(2026, 12, 31, 9, 0, 0, 0, time.UTC)
+	result.Runs = []verify.Run{
+		run(9, verify.Lawful, verify.Lawful), run(10, verify.Lawful, verify.Lawful),
+		run(11, verify.AsRecorded, verify.Lawful), run(12, verify.AsRecorded, verify.AsRecorded),
+	}
+	text := New(result, nil).Text()
+	for _, want := range []string{
+		"opened in the period: 1 as-recorded, 1 as-recorded only through an erasure on record, 1 lawful.", "earlier period: 1 lawful.",
+		"indexes 10 to 19", "2026-10-01 00:00:01 UTC", "2026-12-31 09:00:00 UTC", "was open and had no event in the period",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("it lacks %q:\n%s", want, text)
+		}
+	}
+}
+
+func TestRun0IsProvedWholeOrSaidNotToBe(t *testing.T) {
+	for _, whole := range []bool{true, false} {
+		result := capsuleResult()
+		result.Ledger, result.WholeLedger = []verify.LedgerEvent{{Seq: 2, Body: event.Hold{Run: 1}}}, whole
+		r := New(result, nil)
+		proved, unproved := strings.Join(r.Checked, "\n"), strings.Join(r.NotChecked, "\n")
+		if strings.Contains(proved, "run 0") != whole || strings.Contains(unproved, "run 0") == whole || !strings.Contains(r.Text(), "hold: run 1") {
+			t.Error(r.Text())
+		}
+	}
+}

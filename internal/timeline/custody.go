@@ -29,7 +29,11 @@ func Succession(s *event.Succession) string {
 	if s.Origin != "" {
 		old = output.Line(s.Origin)
 	}
-	text := fmt.Sprintf("succeeds %s (%s): ", old, words(s.Loss))
+	loss := words(s.Loss)
+	if s.Loss == event.LossClock {
+		loss = "its time was far ahead of the clock"
+	}
+	text := fmt.Sprintf("succeeds %s (%s): ", old, loss)
 	if s.Signed == 0 {
 		return text + "no checkpoint of it is left"
 	}

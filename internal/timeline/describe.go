@@ -74,6 +74,8 @@ func describe(e event.Event) entry {
 		return data("unparsed", payloadText(e))
 	case event.LedgerCreated:
 		return data("created", body.Origin, strings.Join(body.Keys, " "), Succession(body.Succeeds))
+	case event.LedgerUpgraded:
+		return data("upgraded", fmt.Sprintf("new runs open under version %d of the rules", body.Rules))
 	case event.LedgerRestarted:
 		return data("restarted", "the last writer did not close the ledger")
 	case event.LedgerRestored:
@@ -82,7 +84,7 @@ func describe(e event.Event) entry {
 		}
 		return data("restored", fmt.Sprintf("from %d events; later ones are lost, and held no dispatch that was carried out", body.Size))
 	case event.RestoreSettled:
-		return data("settled", "what the restore lost is accounted for", payloadText(e))
+		return data("settled", "the operator says that what was lost is accounted for", payloadText(e))
 	case event.RunRestored:
 		return data("restored", "events of the run may be lost, so it is paused")
 	case event.Erasure:
@@ -134,6 +136,10 @@ func describeGoverned(e event.Event) entry {
 		return data("given up", call(body.Call), words(body.Cause), payloadText(e))
 	case event.Intervention:
 		return data("intervene", fmt.Sprintf("for the finding %s at event %d", body.Rule, body.Event))
+	case event.Custom:
+		if body.Name == event.UngovernedCall {
+			return entry{"bypass", join("a tool ran without a decision, while its client could not reach the ledger", payloadText(e)), speechLines}
+		}
 	case event.Breaker:
 		return data("breaker", body.Tool, words(body.To))
 	}
@@ -231,7 +237,9 @@ func describeResult(e event.Event, body event.ToolResult) entry {
 	if !body.Status.Succeeded() {
 		label = "failure"
 	}
-	if body.Status != event.StatusOK && body.Status != event.StatusFailed {
+	if body.Status == event.StatusErred {
+		of += " (erred, and may have had an effect)"
+	} else if body.Status != event.StatusOK && body.Status != event.StatusFailed {
 		of += " (" + words(body.Status) + ")"
 	}
 	if e.Payload.State == event.Absent {
