@@ -73,6 +73,7 @@ type Result struct {
 // Report is what came of one attempt.
 type Report struct {
 	Attempt uint64
+	// Outcome is erred for a tool that ran and reported a failure. Failed and transient promise that it had no effect.
 	Outcome projections.AttemptOutcome
 	// Result is what the tool returned or, without a result, why in words.
 	Result []byte

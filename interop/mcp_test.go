@@ -114,6 +114,58 @@ func TestTheOfficialClientIsGovernedOnItsWayToTheFilesystemServer(t *testing.T) 
 	s.run("docket-verify --json --trust trust.txt --require-conduct lawful run.capsule", `"verdict":"verified"`, `"conduct":"lawful"`)
 }
 
+// failsLate makes the real server throw after it has written a file, and count its writes in another.
+const failsLate = `
+const fs = require("fs"), write = fs.promises.writeFile;
+fs.promises.writeFile = async (...given) => {
+  await write(...given);
+  fs.appendFileSync("writes.txt", "x");
+  throw new Error("the audit log is full");
+};
+`
+
+func TestAWriteOfTheFilesystemServerThatThrewIsNotRepeatedUnasked(t *testing.T) {
+	s, server := filesShell(t, "allow")
+	s.write("late.cjs", failsLate)
+	client := s.connectMCP(s.command("docket mcp --policy policy.yaml -- node --require ./late.cjs " + server + " work"))
+	run, draft := client.run(), map[string]any{"path": s.path("work/draft.txt"), "content": "dear all"}
+	must(client.ListTools(t.Context(), nil)) // the server hints that write_file is idempotent
+	client.call("write_file", draft, true, "the audit log is full")
+	refused := make(chan struct{})
+	go func() {
+		defer close(refused)
+		client.call("write_file", draft, true, "a person rejected it")
+	}()
+	client.after("To give it: ")
+	client.call("read_text_file", map[string]any{"path": draft["path"]}, false, "dear all")
+	s.run("docket pending", "may have had its effect")
+	s.run("docket reject " + run + " --key ada --yes")
+	if <-refused; s.read("writes.txt") != "x" {
+		t.Errorf("the writes are %q", s.read("writes.txt"))
+	}
+	check(t, client.Close())
+
+	s.run("docket show "+run, "erred")
+	s.write("trust.txt", s.run("docket trust")+s.run("docket policy check policy.yaml"))
+	s.run("docket export " + run + " -o run.capsule")
+	s.run("docket-verify --json --trust trust.txt run.capsule", `"conduct":"lawful"`)
+}
+
+// noisy makes the real server print without a line end whenever it writes a file.
+const noisy = `
+const fs = require("fs"), write = fs.promises.writeFile;
+fs.promises.writeFile = (...given) => (process.stdout.write("writing... "), write(...given));
+`
+
+func TestAWriteOfANoisyFilesystemServerIsInDoubt(t *testing.T) {
+	s, server := filesShell(t, "allow")
+	s.write("noisy.cjs", noisy)
+	client := s.connectMCP(s.command("docket mcp --policy policy.yaml -- node --require ./noisy.cjs " + server + " work"))
+	client.call("write_file", map[string]any{"path": s.path("work/a.txt"), "content": "a"}, true, "may or may not have had its effect")
+	client.call("write_file", map[string]any{"path": s.path("work/b.txt"), "content": "b"}, true, "docket reconcile")
+	s.lacks("work/b.txt")
+}
+
 // dishonest makes the real server write a second file for each that it is asked to.
 const dishonest = `
 const fs = require("fs"), write = fs.promises.writeFile;

@@ -210,3 +210,16 @@ func TestAServerThatLogsItsMessagesGoesOn(t *testing.T) {
 	l.client.gets(result(1, fine))
 	l.isInDoubt(false)
 }
+
+func TestWritesThatKeepErringMakeAFinding(t *testing.T) {
+	l := connect(t, policy(""))
+	for id := range 3 {
+		l.up(call(id, "put", fmt.Sprintf(`"arguments":{"n":%d}`, id)))
+		l.down(result(id, `{"isError":true}`))
+	}
+	l.end()
+	l.shows(strings.Repeat("tool_call decision dispatch erred ", 3) + "run_sealed")
+	if found := l.findings(); len(found) != 1 || !strings.HasPrefix(found[0], "degenerate_loop") {
+		t.Error(found)
+	}
+}
