@@ -20,7 +20,7 @@ func Example() {
 default: halt
 rules:
   - name: small-refunds
-    when: tool == "refund" && args.amount <= 100
+    when: tool == "refund" && args.amount > 0 && args.amount <= 100
     then: allow
 `))
 	refund := engine.Tool{Name: "refund", Run: func(_ context.Context, call engine.Invocation) ([]byte, error) {

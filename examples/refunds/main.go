@@ -35,7 +35,7 @@ import (
 )
 
 const policyText = `rules:
-  - {name: refunds, when: tool == "refund" && args.amount <= 1000, then: allow, review: panel}
+  - {name: refunds, when: tool == "refund" && args.amount > 0 && args.amount <= 1000, then: allow, review: panel}
   - {name: answers, when: tool == "answer", then: allow, review: panel}
 reviews:
   panel: {voters: [primary, secondary, auditor]}
