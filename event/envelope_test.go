@@ -205,3 +205,14 @@ func FuzzLeaf(f *testing.F) {
 		}
 	})
 }
+
+func TestARunsNameIsTheLastMemberOfExactlyThatKey(t *testing.T) {
+	for payload, want := range map[string]string{
+		`{"name":"a","Name":"b"}`: "a", `{"NAME":"b","name":"a"}`: "a", `{"name":"a","name":"b"}`: "b", `{"Name":"b"}`: "", `{"name":7}`: "",
+	} {
+		opening := Event{Body: RunOpened{}, Payload: Payload{State: Present, Bytes: []byte(payload)}}
+		if got := opening.Heading().Name; got != want {
+			t.Errorf("%s: got %q, want %q", payload, got, want)
+		}
+	}
+}

@@ -14,7 +14,7 @@ func TestASpoiledAnswerNeverFavoursTheCall(t *testing.T) {
 		Vote{Voter: "a", Yes: true, Spoiled: Late}, Vote{Voter: "a", Confidence: 1, Spoiled: Lost}, Vote{Voter: "a", Confidence: FullConfidence + 1},
 		Argument{Voter: "a", Move: Concede, Spoiled: Nonsense}, Argument{Voter: "a", Move: Revise, Spoiled: Late},
 	} {
-		if checkBody(body) == nil {
+		if CheckBody(body) == nil {
 			t.Errorf("%+v is allowed", body)
 		}
 	}

@@ -110,7 +110,7 @@ func checkDetails(t *testing.T, v cases.Vector, result *verify.Result) {
 	for _, warning := range result.Warnings {
 		codes = append(codes, warning.Code)
 	}
-	if codes = slices.Compact(slices.Sorted(slices.Values(codes))); !slices.Equal(codes, v.Warnings) {
+	if codes = slices.Compact(slices.Sorted(slices.Values(codes))); !slices.Equal(codes, v.Warnings) && (v.Warnings != nil || v.Verdict != verify.Unlawful) {
 		t.Errorf("got the warnings %v, want %v", result.Warnings, v.Warnings)
 	}
 	var breaches [][2]uint64

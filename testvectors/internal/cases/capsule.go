@@ -17,18 +17,21 @@ func forms(s *set) {
 	one := s.capsule("one-run", l.Runs(alpha)).with(Options{RequireSealed: true}).proves(provesAlpha, "#capsules #hashes-and-labels")
 	s.capsule("two-runs", l.Runs(alpha, beta)).proves(Result{Size: 12, Scope: verify.ScopeRuns, Runs: 2, Events: 8}, "#capsules")
 	all := s.capsule("all", l.All()).with(Options{RequireAll: true}).proves(provesAll, "#capsules C2")
-	some := s.capsule("range", l.Range(2, 9)).proves(Result{Size: 12, Scope: verify.ScopeRange, Runs: 1, Events: 3}, "#capsules C6")
+	some := s.capsule("range", l.Range(2, 9)).warns(verify.WarnRunsNotShown).proves(Result{Size: 12, Scope: verify.ScopeRange, Runs: 1, Events: 3}, "#capsules C6")
+	s.plan("two-names", named(`{"name":"alpha","Name":"beta"}`).All()).reaches(verify.NotJudged, "#payloads")
+	s.plan("name-twice", named(`{"name":"alpha","name":"beta\ud800"}`).All()).reaches(verify.NotJudged, "#payloads")
+	s.plan("name-in-another-case", named(`{"NAME":"alpha"}`).All()).reaches(verify.NotJudged, "#payloads")
 	s.capsule("withheld", l.Runs(alpha).Withhold()).proves(Result{Size: 12, Scope: verify.ScopeRuns, Runs: 1, Events: 5, Withheld: 4}, "#events")
 	open := s.capsule("open-run", l.Runs(gamma)).proves(Result{Size: 12, Scope: verify.ScopeRuns, Runs: 1, Open: 1, Events: 2}, "#capsules")
 	compact := s.capsule("compact", l.Compact(alpha)).with(Options{AllowCompact: true}).proves(provesAlpha, "C3 C23")
 	s.capsule("ecdsa", fill(forge.NewLog(ecdsaKey, "salts")).Runs(alpha)).under(s.ecdsaTrust()).proves(provesAlpha, "#checkpoints")
 
 	s.reuse("capsule/compact-not-allowed", compact).fails(verify.Incomplete, "C23 | --allow-compact")
-	s.reuse("capsule/runs-require-all", one).with(Options{RequireAll: true}).fails(verify.Incomplete, "#conduct-and-demands | does not cover the whole log")
-	s.reuse("capsule/range-require-all", some).with(Options{RequireAll: true}).fails(verify.Incomplete, "#conduct-and-demands | does not cover the whole log")
-	s.reuse("capsule/open-run-require-sealed", open).with(Options{RequireSealed: true}).fails(verify.Incomplete, "#conduct-and-demands | run 10 has not ended")
+	s.reuse("capsule/runs-require-all", one).with(Options{RequireAll: true}).fails(verify.Incomplete, "D1 | does not cover the whole log")
+	s.reuse("capsule/range-require-all", some).with(Options{RequireAll: true}).warns(verify.WarnRunsNotShown).fails(verify.Incomplete, "D1 | does not cover the whole log")
+	s.reuse("capsule/open-run-require-sealed", open).with(Options{RequireSealed: true}).fails(verify.Incomplete, "D2 | run 10 has not ended")
 	s.reuse("capsule/observed-require-conduct", all).with(Options{RequireConduct: verify.AsRecorded}).fails(verify.Incomplete, "conduct-1 | is not-judged")
-	s.reuse("capsule/with-an-entry", all).with(Options{Entry: s.entry(l, 4)}).fails(verify.Incomplete, "#conduct-and-demands | does not prove the entry")
+	s.reuse("capsule/with-an-entry", all).with(Options{Entry: s.entry(l, 4)}).fails(verify.Incomplete, "D4 | does not prove the entry")
 	s.reuse("capsule/no-trust-file", all).under("").fails(verify.Untrusted, "E2 | no trust file")
 }
 
@@ -77,4 +80,11 @@ func erasures(s *set) {
 		r.Log.Ledger.Add(event.Erasure{Run: r.ID, LastSeq: 100})
 		r.Say(message, "Written after the erasure.")
 	}).All().Set(forge.Erased, 3)).fails(verify.Incomplete, "C21 | run 1, event 1: "+unproved)
+}
+
+// named returns a log whose one run has that heading.
+func named(heading string) *forge.Log {
+	l := newLog()
+	(&forge.Run{Log: l, ID: l.Size()}).Say(l.Opening(nil), heading)
+	return l
 }

@@ -40,8 +40,8 @@ func checkpoints(s *set) {
 	s.reuse("checkpoint/from-itself", file).with(Options{From: file}).proves(good, "F4")
 	s.reuse("checkpoint/from-earlier", file).with(Options{From: s.earlier(l, "size-5", 5)}).fails(verify.Incomplete, "F3 | no proof that it extends")
 	s.reuse("checkpoint/from-a-fork", file).with(Options{From: s.earlier(otherHistory(), "fork-12", 12)}).fails(verify.Tampered, "F4 | two histories")
-	s.reuse("checkpoint/require-all", file).with(Options{RequireAll: true}).fails(verify.Incomplete, "#conduct-and-demands | proves no whole run")
-	s.reuse("checkpoint/with-an-entry", file).with(Options{Entry: s.entry(l, 4)}).fails(verify.Incomplete, "#conduct-and-demands | does not prove the entry")
+	s.reuse("checkpoint/require-all", file).with(Options{RequireAll: true}).fails(verify.Incomplete, "D1 | proves no whole run")
+	s.reuse("checkpoint/with-an-entry", file).with(Options{Entry: s.entry(l, 4)}).fails(verify.Incomplete, "D4 | does not prove the entry")
 }
 
 func witnesses(s *set) {

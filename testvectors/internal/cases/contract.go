@@ -22,7 +22,7 @@ func decided(l *forge.Log, policy, tool string, d event.Decision) *forge.Log {
 
 func contracts(s *set) {
 	const withTools = readsPolicy + "tools: {answer: {risk: read}}\n"
-	bare, listed := s.pinningText("reads-policy", readsPolicy), s.pinning("reads-policy-with-tools", withTools)
+	bare, listed := s.pinning("reads-policy", readsPolicy), s.pinning("reads-policy-with-tools", withTools)
 	allow, halt := event.Decision{Outcome: event.Allow, Rule: "late"}, event.Decision{Outcome: event.Halt, Rule: "default"}
 	less := Options{RequireConduct: verify.LawfulAsDeclared}
 	inBothVersions(func(version uint64, v string) {
@@ -74,6 +74,6 @@ func flawedPolicies(s *set) {
 	} {
 		name, condition := c[0], c[1]
 		policy := "rules:\n  - name: dear\n    when: " + condition + "\n    then: halt\n  - {name: late, when: steps > 9, then: halt}\n"
-		s.plan("policy-with-a-flaw-"+name, disclosedIn(newLog(), policy, nil, nil).Log.All()).warns(verify.WarnPolicy).reaches(verify.LawfulAsDeclared, "warning-policy")
+		s.plan("policy-with-a-flaw-"+name, disclosedIn(newLog(), policy, nil, nil).Log.All()).warns(verify.WarnPolicy).reaches(verify.LawfulAsDeclared, "warning-policy #flaws-of-a-policy")
 	}
 }

@@ -30,7 +30,7 @@ func growth(s *set) {
 	opening := l.Opening(nil)
 	opening.Rules = event.RulesVersion + 1
 	l.OpenAs(opening, event.Heading{}).Add(seal)
-	s.capsule("newer-rules", l.Runs(1)).fails(verify.Unreadable, "C16 | version 2 of the rules")
+	s.capsule("newer-rules", l.Runs(1)).fails(verify.Unreadable, "C16 | version 3 of the rules")
 }
 
 // framing changes the sections of one small capsule: claim, checkpoint, and three events.

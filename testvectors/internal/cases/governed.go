@@ -63,7 +63,7 @@ func governed(s *set) {
 		return "approver " + string(ssh.MarshalAuthorizedKey(person.PublicKey()))
 	}
 	pinned := s.trust("pinned", logLine+"policy "+charter().Policy.String()+"\n"+pin(approver))
-	s.reuse("capsule/governed-pinned", file).under(pinned).proves(kept, "C17 conduct-3")
+	s.reuse("capsule/governed-pinned", file).under(pinned).asking(verify.AsRecorded).proves(kept, "C17 conduct-3")
 	s.reuse("capsule/governed-withheld-require-lawful", file).under(pinned).with(Options{RequireConduct: verify.Lawful}).
 		fails(verify.Incomplete, "conduct-3 | is as-recorded")
 	s.reuse("capsule/governed-other-policy", file).under(s.trust("other-policy", logLine+"policy "+event.Hash{1}.String()+"\n")).

@@ -68,7 +68,7 @@ func everyType(s *set) {
 		l.Ledger.Add(body)
 	}
 	l.Rotate(thirdKey)
-	s.capsule("every-type", l.All()).proves(Result{Size: 52, Scope: verify.ScopeAll, Runs: 1, Events: 43}, "#types-and-attributes conduct-1")
+	s.capsule("every-type", l.All()).warns(verify.WarnRestored).proves(Result{Size: 52, Scope: verify.ScopeAll, Runs: 1, Events: 43}, "#types-and-attributes conduct-1")
 }
 
 type malformedBody struct {

@@ -62,19 +62,19 @@ func interventions(s *set) {
 	r.Log.Now = r.Log.Now.Add(2 * time.Hour)
 	r.Add(r.lifting(approver))
 	r.Add(event.RunSealed{End: event.Completed, Reason: event.EffectReceipt, Evidence: r.refund()})
-	s.capsule("paused", r.Log.Runs(1)).proves(at(r, verify.LawfulAsDeclared, 0), "rule-2 rule-43 rule-44")
-	s.capsule("paused-intent-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+intent.Seq)).proves(at(r, verify.AsRecorded, 1), "rule-56 conduct-5")
+	s.capsule("paused", r.Log.Runs(1)).warns(verify.WarnActivity).proves(at(r, verify.LawfulAsDeclared, 0), "rule-2 rule-43 rule-44")
+	s.capsule("paused-intent-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+intent.Seq)).warns(verify.WarnActivity).proves(at(r, verify.AsRecorded, 1), "rule-56 conduct-5")
 
 	r = openWatched(event.Stop)
 	r.Add(r.deletes("/srv/books"))
 	r.Add(event.RunSealed{End: event.Stopped, Reason: event.Finding})
-	s.capsule("stopped", r.Log.Runs(1)).proves(at(r, verify.LawfulAsDeclared, 0), "rule-42")
+	s.capsule("stopped", r.Log.Runs(1)).warns(verify.WarnActivity).proves(at(r, verify.LawfulAsDeclared, 0), "rule-42")
 
 	r = openWatched(event.Stop)
 	ignored := r.deletes("/srv/books")
 	later := r.Say(event.Heartbeat{}, `{"step":"build"}`)
 	r.Add(event.RunSealed{End: event.Completed, Reason: event.EffectReceipt, Evidence: r.refund()})
-	s.capsule("finding-ignored-and-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+ignored.Event)).proves(at(r, verify.AsRecorded, 1), "rule-56 conduct-5")
+	s.capsule("finding-ignored-and-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+ignored.Event)).warns(verify.WarnActivity).proves(at(r, verify.AsRecorded, 1), "rule-56 conduct-5")
 	s.capsule("unlawful-finding-ignored", r.Log.Runs(1).Set(forge.Withheld, 1+later.Seq)).fails(verify.Unlawful, "rule-54 rule-56 | without the stop that the policy demands")
 
 	r = openWatched(event.Stop, func(c *event.Charter) { c.Intervene = event.InterventionTerms{} })

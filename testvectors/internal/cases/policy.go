@@ -36,11 +36,7 @@ type refunds struct{ *forge.Run }
 
 func openRefunds(edits ...func(*event.Charter)) refunds { return refundsIn(newLog(), edits...) }
 
-func (s *set) refundTrust() string { return s.pinningText("refund-policy", policyText) }
-
-func (s *set) pinningText(name, policy string) string {
-	return s.trust(name, fmt.Sprintf("%spolicy %x\n", logLine, sha256.Sum256([]byte(policy))))
-}
+func (s *set) refundTrust() string { return s.pinning("refund-policy", policyText) }
 
 func refundsIn(l *forge.Log, edits ...func(*event.Charter)) refunds {
 	salt := event.Salt{7}
@@ -113,8 +109,8 @@ func policies(s *set) {
 	s.reuse("capsule/lawful-as-declared", file).proves(at(verify.LawfulAsDeclared, 0), "conduct-7")
 	s.reuse("capsule/lawful-as-declared-require-lawful", file).with(Options{RequireConduct: verify.Lawful}).
 		fails(verify.Incomplete, "conduct-7 | is lawful-as-declared")
-	s.capsule("lawful-arguments-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+call)).under(pinned).proves(at(verify.AsRecorded, 1), "conduct-5")
-	s.capsule("lawful-key-withheld", r.Log.Runs(1).Set(forge.Withheld, 2)).under(pinned).proves(at(verify.AsRecorded, 1), "conduct-5")
+	s.capsule("lawful-arguments-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+call)).under(pinned).asking(verify.AsRecorded).proves(at(verify.AsRecorded, 1), "conduct-5")
+	s.capsule("lawful-key-withheld", r.Log.Runs(1).Set(forge.Withheld, 2)).under(pinned).asking(verify.AsRecorded).proves(at(verify.AsRecorded, 1), "conduct-5")
 
 	for _, c := range unlawfulRuns {
 		r := openRefunds()

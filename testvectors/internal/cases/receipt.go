@@ -51,7 +51,7 @@ func receipts(s *set) {
 	})
 	s.add("receipt/ignorable-type", grown.Receipt(grown.Events[2])).proves(Result{Kind: verify.KindReceipt, Size: 4, Index: 2, Ignored: 1}, "#events")
 	s.add("receipt/critical-type", grown.Receipt(grown.Events[3])).fails(verify.Unreadable, `R1 #events | critical event type "teleport"`)
-	s.reuse("receipt/require-sealed", file).with(Options{RequireSealed: true}).fails(verify.Incomplete, "#conduct-and-demands | proves no whole run")
+	s.reuse("receipt/require-sealed", file).with(Options{RequireSealed: true}).fails(verify.Incomplete, "D2 | proves no whole run")
 }
 
 func coseReceipts(s *set) {

@@ -7,8 +7,8 @@ import (
 )
 
 func restores(s *set) {
-	lawful := func(name string, r watched) {
-		s.capsule(name, r.Log.Runs(1)).proves(Result{
+	lawful := func(name string, r watched, warnings ...verify.WarningCode) {
+		s.capsule(name, r.Log.Runs(1)).warns(warnings...).proves(Result{
 			Size: r.Log.Size(), Scope: verify.ScopeRuns, Conduct: verify.LawfulAsDeclared, Runs: 1, Events: r.State().Events,
 		}, "rule-62")
 	}
@@ -22,7 +22,7 @@ func restores(s *set) {
 	r.Log.Ledger.Say(event.RestoreSettled{}, "the bank shows no other refund")
 	r.Add(event.RunSealed{End: event.Completed, Reason: event.EffectReceipt, Evidence: r.execute(call)})
 	lawful("restored", r)
-	s.capsule("restored-with-run-0", r.Log.Runs(0, 1)).proves(Result{
+	s.capsule("restored-with-run-0", r.Log.Runs(0, 1)).warns(verify.WarnRestored).proves(Result{
 		Size: r.Log.Size(), Scope: verify.ScopeRuns, Conduct: verify.LawfulAsDeclared, Runs: 1, Events: r.State().Events,
 	}, "rule-62")
 
@@ -30,7 +30,7 @@ func restores(s *set) {
 	r.Add(r.deletes("/srv/books"))
 	r.Add(event.RunRestored{})
 	r.Add(event.RunSealed{End: event.Stopped, Reason: event.Finding})
-	lawful("restored-after-a-stop", r)
+	lawful("restored-after-a-stop", r, verify.WarnActivity)
 
 	r = watched{openRefunds()}
 	r.Add(event.RunRestored{})

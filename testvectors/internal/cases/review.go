@@ -116,9 +116,9 @@ func reviews(s *set) {
 	}
 	pinned := s.trust("review-policy", fmt.Sprintf("%spolicy %x\n", logLine, sha256.Sum256([]byte(reviewPolicy))))
 	s.capsule("reviewed", r.Log.Runs(1)).under(pinned).proves(at(verify.Lawful, 0), "conduct-8 rule-34 rule-35 rule-36 rule-37 rule-38")
-	s.capsule("reviewed-withheld", r.Log.Runs(1).Withhold()).under(pinned).proves(at(verify.AsRecorded, 11), "conduct-3")
-	s.capsule("reviewed-revision-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+revision)).under(pinned).proves(at(verify.AsRecorded, 1), "conduct-5 rule-52")
-	s.capsule("reviewed-answer-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+given)).under(pinned).proves(at(verify.AsRecorded, 1), "conduct-5 rule-52")
+	s.capsule("reviewed-withheld", r.Log.Runs(1).Withhold()).under(pinned).asking(verify.AsRecorded).proves(at(verify.AsRecorded, 11), "conduct-3")
+	s.capsule("reviewed-revision-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+revision)).under(pinned).asking(verify.AsRecorded).proves(at(verify.AsRecorded, 1), "conduct-5 rule-52")
+	s.capsule("reviewed-answer-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+given)).under(pinned).asking(verify.AsRecorded).proves(at(verify.AsRecorded, 1), "conduct-5 rule-52")
 
 	for _, c := range unlawfulReviews {
 		r := openReviewed()

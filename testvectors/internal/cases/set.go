@@ -122,6 +122,8 @@ func (v *Vector) with(options Options) *Vector {
 	return v
 }
 
+func (v *Vector) asking(least verify.Conduct) *Vector { return v.with(Options{RequireConduct: least}) }
+
 func (v *Vector) warns(codes ...verify.WarningCode) *Vector {
 	v.Warnings = codes
 	return v

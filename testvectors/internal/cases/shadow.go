@@ -125,17 +125,17 @@ func shadowConduct(s *set, h hiding, byPolicy, byKey string) {
 	s.reuse("capsule/shadow-key-malformed", file).under(s.trust("shadow-key-short", logLine+"shadow-key 00\n")).fails(verify.Untrusted, "E2 #trust-files | 64 hexadecimal digits")
 
 	file = s.capsule("shadow-withheld", r.Log.Runs(1).Withhold()).under(byKey).needingProofs().proves(shadowResult(verify.AsRecorded, 3), "#shadow-proofs conduct-3")
-	s.reuse("capsule/shadow-withheld-policy-pinned", file).under(byPolicy).proves(shadowResult(verify.NotJudged, 3), "conduct-2")
+	s.reuse("capsule/shadow-withheld-policy-pinned", file).under(byPolicy).asking(verify.NotJudged).proves(shadowResult(verify.NotJudged, 3), "conduct-2")
 	s.reuse("capsule/shadow-withheld-unpinned", file).proves(shadowResult(verify.NotJudged, 3), "conduct-2")
-	s.capsule("shadow-call-withheld", r.Log.Runs(1).Set(forge.Withheld, 3)).under(byPolicy).needingProofs().proves(shadowResult(verify.AsRecorded, 1), "conduct-5")
+	s.capsule("shadow-call-withheld", r.Log.Runs(1).Set(forge.Withheld, 3)).under(byPolicy).needingProofs().asking(verify.AsRecorded).proves(shadowResult(verify.AsRecorded, 1), "conduct-5")
 
 	applied, scoped, later := h, h, h
 	applied.policy, scoped.scope = shadowPolicy(shadow.Circuit, h.prover.VerifyingKey(), "apply"), map[string]any{"order": "A-7"}
 	s.capsule("shadow-rules-apply", applied.open().complete()).under(byKey).needingProofs().proves(shadowResult(verify.AsRecorded, 0), "rule-61 conduct-6")
-	s.capsule("shadow-scoped", scoped.open().complete()).under(byPolicy).needingProofs().proves(shadowResult(verify.AsRecorded, 0), "rule-61 conduct-6")
+	s.capsule("shadow-scoped", scoped.open().complete()).under(byPolicy).needingProofs().asking(verify.AsRecorded).proves(shadowResult(verify.AsRecorded, 0), "rule-61 conduct-6")
 	later.policy = shadowPolicy("later/v9", h.prover.VerifyingKey(), "waive")
 	s.capsule("shadow-unknown-circuit", later.open(func(c *event.Charter) { c.Shadow.Circuit = "later/v9" }).complete()).
-		under(s.pinning("shadow-unknown-circuit", later.policy)).proves(shadowResult(verify.NotJudged, 0), "conduct-2")
+		under(s.pinning("shadow-unknown-circuit", later.policy)).asking(verify.NotJudged).proves(shadowResult(verify.NotJudged, 0), "conduct-2")
 
 	r = h.open()
 	r.Add(event.Decision{Call: r.propose(), Outcome: event.Halt, Cause: event.Unproved})
@@ -155,12 +155,12 @@ func shadowOwnSetUp(s *set, h hiding, byPolicy, byKey string) {
 	h.prover = forge.Seeded("the operator's set-up", shadow.Setup)
 	r := h.open()
 	s.capsule("shadow-own-key", r.complete()).under(byPolicy).fails(verify.Unlawful, "rule-60 | terms for hidden calls are not those of its policy")
-	file := s.capsule("shadow-own-key-withheld", r.Log.Runs(1).Withhold()).under(byPolicy).proves(shadowResult(verify.NotJudged, 3), "conduct-2")
+	file := s.capsule("shadow-own-key-withheld", r.Log.Runs(1).Withhold()).under(byPolicy).asking(verify.NotJudged).proves(shadowResult(verify.NotJudged, 3), "conduct-2")
 	s.reuse("capsule/shadow-own-key-withheld-key-pinned", file).under(byKey).proves(shadowResult(verify.NotJudged, 3), "conduct-2")
 
 	digest := sha256.Sum256([]byte(h.policy))
 	h.policy = ""
-	s.capsule("shadow-own-key-no-policy", h.open(func(c *event.Charter) { c.Policy = digest }).complete()).under(byPolicy).proves(shadowResult(verify.NotJudged, 0), "conduct-2")
+	s.capsule("shadow-own-key-no-policy", h.open(func(c *event.Charter) { c.Policy = digest }).complete()).under(byPolicy).asking(verify.NotJudged).proves(shadowResult(verify.NotJudged, 0), "conduct-2")
 }
 
 func shadowBadProofs(s *set, h hiding, byPolicy string) {

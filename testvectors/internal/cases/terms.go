@@ -142,7 +142,11 @@ func openingTerms(s *set) {
 	r := openDisclosed("", nil, nil)
 	s.capsule("opening-without-a-policy", r.Log.Runs(1)).proves(r.result(verify.AsRecorded), "rule-45 conduct-3")
 	r = openDisclosed(termsPolicy, nil, swapping(`{"order":7}`, `7`))
-	s.capsule("scope-is-no-object", r.Log.Runs(1)).under(s.pinning("terms-policy", termsPolicy)).proves(r.result(verify.AsRecorded), "rule-45")
+	s.capsule("scope-is-no-object", r.Log.Runs(1)).under(s.pinning("terms-policy", termsPolicy)).fails(verify.Unlawful, "rule-45 | is not of its type")
+	for i, edit := range [][2]string{{`"clerk"`, `7`}, {`{"details"`, `{"name":7,"details"`}, {`"agent":`, `"shadow_check":7,"agent":`}} {
+		s.capsule(fmt.Sprint("unlawful-member-of-another-type-", i+1), openDisclosed(termsPolicy, nil, swapping(edit[0], edit[1])).Log.Runs(1)).
+			fails(verify.Unlawful, "rule-45 | is not of its type")
+	}
 	when := func(condition string) string { return strings.Replace(termsPolicy, "steps >= 2", "'"+condition+"'", 1) }
 	for _, c := range []struct {
 		name, policy string
