@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Erasure says what to erase. Give a Run or a Subject.
+// Erasure says what to erase. Give a Run or a Subject. Unless Seqs is given, a run takes its continuations along.
 type Erasure struct {
 	Run uint64 `json:"run,omitempty"`
 	// Seqs, unless nil, narrows a Run to these events.
@@ -27,8 +27,8 @@ type Erased struct {
 	Open bool `json:"open"`
 	// Kept is why a Partial erasure passed over the run: [ErrHeld] or [ErrRetained].
 	Kept Code `json:"kept,omitempty"`
-	// Untagged are the runs that continue this one and lack the Subject's tag. They are not erased.
-	Untagged []uint64 `json:"untagged,omitempty"`
+	// Continues is the run that it continues, or 0.
+	Continues uint64 `json:"continues,omitempty"`
 }
 
 // Erase destroys payloads. It takes the admin role, as do Hold, Release, SetRetention and Backup.

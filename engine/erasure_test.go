@@ -127,3 +127,18 @@ func TestAnErasedRunDoesNotWaitForAnApprovalThatCannotCome(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestALateResultOfAnErasedRunIsErased(t *testing.T) {
+	f := newFixture(t, allowAll)
+	run := f.start()
+	f.next(func(context.Context, engine.Invocation) ([]byte, error) {
+		_, err := engine.Cancel(ctx, f.eng.Ledger(), run.ID(), "")
+		f.erase(run)
+		return []byte("paid"), err
+	})
+	f.call(run, "pay", "{}", engine.ErrInDoubt)
+	runs := testkit.Collect(t, f.eng.Ledger().Runs())
+	if late := must(f.eng.Ledger().Event(runs[1], 1)); late.Payload.State != event.Erased {
+		t.Errorf("got %+v", late)
+	}
+}

@@ -83,7 +83,7 @@ func (r *Run) recordLate(ctx context.Context, call uint64, report Report, key st
 	if len(late) == 0 {
 		return nil
 	}
-	_, err := r.journal.ledger.Start(ctx, ledger.Opening{
+	_, err := r.journal.ledger.StartLate(ctx, ledger.Opening{
 		Continues: r.ID(), Subjects: r.subjects, Details: fmt.Appendf(nil, `{"late_result_of_call":%d}`, call),
 		Events: append(late, event.Draft{Body: event.RunSealed{End: event.Ended}}), Key: key,
 	})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
@@ -27,7 +28,8 @@ type Opening struct {
 	Tags []Tag
 	// Charter makes the run governed.
 	Charter *event.Charter
-	// Continues is an earlier run that this one continues or corrects, or 0.
+	// Continues is an earlier run that this one continues or corrects, or 0. It then has that run's subject tags
+	// and hold too, and is erased with it.
 	Continues uint64
 	// Served lets the clients of a server write to the run.
 	Served bool
@@ -234,8 +236,16 @@ func (l *local) extend(ctx context.Context, run uint64, write func(*Composer) (A
 
 // record appends to run 0.
 func (l *local) record(drafts ...event.Draft) error {
+	return l.recordIf(func(time.Time) error { return nil }, drafts...)
+}
+
+// recordIf is record, unless admit refuses the time that the events would get.
+func (l *local) recordIf(admit func(time.Time) error, drafts ...event.Draft) error {
 	ctx := context.Background()
 	write := func(c *Composer) (Appended, error) {
+		if err := admit(c.Time()); err != nil {
+			return Appended{}, err
+		}
 		if err := c.addAll(drafts); err != nil {
 			return Appended{}, err
 		}

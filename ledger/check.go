@@ -33,6 +33,8 @@ type Checked struct {
 	Mirror   error
 	// Clock says that the log's time is ahead of the clock, so that no call is dispatched: see [Status].
 	Clock error
+	// Unfinished is as in [Status].
+	Unfinished error
 }
 
 // Damage is one finding of a check.
@@ -44,12 +46,12 @@ type Damage struct {
 	Err     error
 }
 
-// Err returns the first thing that is wrong: [ErrCorrupt], [ErrGuard], or an error of the mirror or the clock.
+// Err returns the first thing that is wrong: [ErrCorrupt], [ErrGuard], the mirror's error, [ErrUnfinished], or the clock's.
 func (c Checked) Err() error {
 	if len(c.Damage) > 0 {
 		return c.Damage[0].Err
 	}
-	return cmp.Or(c.Guard, c.Mirror, c.Clock)
+	return cmp.Or(c.Guard, c.Mirror, c.Unfinished, c.Clock)
 }
 
 // logDamage returns the first finding that no rebuild can mend.
@@ -65,11 +67,12 @@ func (l *local) Check(ctx context.Context) (Checked, error) {
 	if err != nil {
 		return Checked{}, err
 	}
+	if err := l.custody.erasing.take(ctx); err != nil {
+		return Checked{}, err
+	}
+	defer l.custody.erasing.release()
+	a.Unfinished = l.unfinished()
 	if l.mirror != nil && !l.visitorOf(ctx).offline && len(a.Damage) == 0 {
-		if err := l.custody.erasing.take(ctx); err != nil {
-			return Checked{}, err
-		}
-		defer l.custody.erasing.release()
 		a.Mirrored, a.Mirror = l.checkMirror(ctx)
 	}
 	if behind := l.clockBehind(); behind > 0 && l.succeeded == nil {

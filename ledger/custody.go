@@ -49,7 +49,8 @@ type custody struct {
 	listed, ahead []listedErasure
 	hasList       bool
 	// behind says that the log lacks an erasure that is known to have been recorded.
-	behind error
+	behind    error
+	finishing finishing
 
 	mu        sync.Mutex
 	holds     map[uint64]bool
@@ -65,7 +66,10 @@ type custody struct {
 }
 
 func newCustody() custody {
-	return custody{erasing: make(turn, 1), deciding: make(turn, 1), holds: map[uint64]bool{}, erasures: map[uint64][]placedErasure{}}
+	return custody{
+		erasing: make(turn, 1), deciding: make(turn, 1), finishing: finishing{failed: make(chan struct{}, 1)},
+		holds: map[uint64]bool{}, erasures: map[uint64][]placedErasure{},
+	}
 }
 
 // note takes in a durable event of run 0.
@@ -167,12 +171,4 @@ func (l *local) deciding(ctx context.Context, decide func() error) error {
 	}
 	defer l.custody.deciding.release()
 	return decide()
-}
-
-// because returns an event of run 0, with a reason if there is one.
-func because(body event.Body, reason string) event.Draft {
-	if reason == "" {
-		return event.Draft{Body: body}
-	}
-	return event.Draft{Body: body, Payload: []byte(reason)}
 }

@@ -2,24 +2,27 @@ package ledger
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 )
 
-// Erasure says what to erase. Give a Run or a Subject.
+// Erasure says what to erase. Give a Run or a Subject. Unless Seqs is given, a run takes its continuations along.
 type Erasure struct {
 	Run uint64
 	// Seqs, if any, narrows a Run to these events. A message takes its tool calls along,
 	// and any erasure in a governed run takes the key of its fingerprints.
 	Seqs []uint64
-	// Subject selects every run that was opened with this tag.
-	Subject string
-	// Reason is required. It is kept in run 0, is left out of evidence, and can never be erased.
+	// Subject selects every run that has this tag, and Subjects every run that has one of these. Each must find a run.
+	Subject  string
+	Subjects []string
+	// Reason is required. It is kept in run 0 with who acted (see [WithActor]), is left out of evidence,
+	// and can never be erased.
 	Reason string
 	// Partial passes over the subject's runs that a hold or the retention period keeps, instead of erasing none.
+	// A run and its continuations are kept together.
 	Partial bool
 	// DryRun only says what would be erased.
 	DryRun bool
@@ -28,6 +31,8 @@ type Erasure struct {
 // Erased is what an erasure did in one run.
 type Erased struct {
 	Run uint64
+	// Continues is the run that it continues, or 0.
+	Continues uint64
 	// Spans are the erasure events that it recorded. There are none if all was erased before.
 	Spans []event.Erasure
 	// Payloads counts those that it destroyed.
@@ -36,19 +41,24 @@ type Erased struct {
 	Open bool
 	// Kept is why a Partial erasure passed over the run: [ErrHeld] or [ErrRetained].
 	Kept error
-	// Untagged are the runs that continue this one and lack the Subject's tag. They may be about the same person, and are not erased.
-	Untagged []uint64
+}
+
+func (e Erasure) tags() []string {
+	if e.Subject == "" {
+		return e.Subjects
+	}
+	return append([]string{e.Subject}, e.Subjects...)
 }
 
 func (e Erasure) check() error {
-	switch {
+	switch bySubject := len(e.tags()) > 0; {
 	case strings.TrimSpace(e.Reason) == "" && !e.DryRun:
 		return invalid("an erasure needs a reason")
-	case e.Subject != "" && (e.Run != 0 || len(e.Seqs) > 0):
+	case bySubject && (e.Run != 0 || len(e.Seqs) > 0):
 		return invalid("erase either by run or by subject")
-	case e.Subject == "" && e.Run == event.LedgerRun:
+	case !bySubject && e.Run == event.LedgerRun:
 		return invalid("run 0 is the ledger's own: it holds its keys and its record of erasures, and is never erased")
-	case e.Subject == "" && e.Partial:
+	case !bySubject && e.Partial:
 		return invalid("only an erasure by subject can be partial")
 	}
 	return nil
@@ -59,7 +69,8 @@ func (l *local) Erase(ctx context.Context, erasure Erasure) ([]Erased, error) {
 		return nil, err
 	}
 	if erasure.DryRun {
-		return l.planErasure(ctx, erasure)
+		results, err := l.planErasure(ctx, erasure)
+		return results, preferUnfinished(l.unfinished(), err)
 	}
 	if err := l.enter(); err != nil {
 		return nil, err
@@ -70,66 +81,81 @@ func (l *local) Erase(ctx context.Context, erasure Erasure) ([]Erased, error) {
 	}
 	defer l.custody.erasing.release()
 	var results []Erased
+	endAttempt := l.beginAttempt()
 	err := l.deciding(ctx, func() (err error) {
 		results, err = l.recordErasures(ctx, erasure)
 		return err
 	})
 	// Also after a refusal: this call may be the repeat of one that failed once it had hidden the run's name or tag.
-	if finishErr := l.finishErasures(); finishErr != nil {
-		return results, errors.Join(err, fmt.Errorf("an erasure is recorded, and not finished: %w", finishErr))
-	}
-	if mirrorErr := l.eraseInMirror(context.WithoutCancel(ctx), results); mirrorErr != nil {
+	hereErr := l.finishErasures()
+	mirrorErr := l.eraseInMirror(context.WithoutCancel(ctx), results)
+	endAttempt()
+	if mirrorErr != nil {
 		l.mirror.nudge()
-		return results, errors.Join(err, fmt.Errorf("an erasure is done here, and not finished in the mirror: %w", mirrorErr))
 	}
-	return results, err
+	return results, preferUnfinished(unfinishedFor(hereErr, mirrorErr), err)
 }
 
-// recordErasures returns the runs that it has dealt with, also with an error.
-func (l *local) recordErasures(ctx context.Context, erasure Erasure) ([]Erased, error) {
-	results, err := l.planErasure(ctx, erasure)
-	if err != nil {
-		return nil, err
-	}
-	for i, planned := range results {
-		// Under the run's turn the plan is made again, since the run may have grown.
-		_, err := l.withRun(ctx, planned.Run, func(*Composer) (_ Appended, err error) {
-			if results[i], err = l.planRun(ctx, planned.Run, erasure); err != nil {
-				return Appended{}, err
-			}
-			results[i].Untagged = planned.Untagged
-			return Appended{}, l.recordSpans(results[i].Spans, erasure.Reason)
-		})
+// recordErasures returns the runs that it has dealt with, also with an error. It goes on until it finds no more,
+// so a continuation that opens meanwhile is either found here or finds its run erased.
+func (l *local) recordErasures(ctx context.Context, erasure Erasure) (results []Erased, _ error) {
+	for p := l.newErasurePlan(erasure); ; {
+		targets, err := p.find(ctx)
 		if err != nil {
-			return results[:i], err
+			return results, err
 		}
-		ctx = context.WithoutCancel(ctx)
+		if len(targets) == 0 {
+			return results, p.unread
+		}
+		if err := p.record(ctx, targets); err != nil {
+			return results, err
+		}
+		results = append(results, resultsOf(targets)...)
+		// New runs of the subject are no part of this erasure, and might never stop coming.
+		p.found, ctx = nil, context.WithoutCancel(ctx) //nolint:fatcontext // it is left soon
 	}
-	return results, nil
 }
 
-func (l *local) recordSpans(spans []event.Erasure, reason string) error {
-	if len(spans) == 0 {
-		return nil
+// record decides and records while none of the runs can grow, since retention counts from a run's last event.
+func (p *erasurePlan) record(ctx context.Context, targets []target) error {
+	l := p.ledger
+	for _, t := range targets {
+		if head, err := l.Head(t.Run); err != nil {
+			return err
+		} else if head.Sealed {
+			continue
+		}
+		slot, err := l.runs.acquire(ctx, t.Run)
+		if err != nil {
+			return err
+		}
+		defer l.runs.release(t.Run, slot)
 	}
-	drafts := make([]event.Draft, len(spans))
-	for i, span := range spans {
-		drafts[i] = because(span, reason)
-	}
-	// A crash before this leaves the run whole. After it, the next open finds the events and goes on.
-	if err := l.record(drafts...); err != nil {
+	if err := p.decide(ctx, targets); err != nil {
 		return err
 	}
-	for _, span := range spans {
-		l.store.Hide(span)
+	var drafts []event.Draft
+	var youngest target
+	for _, t := range targets {
+		for _, span := range t.Spans {
+			drafts = append(drafts, because(ctx, span, p.Reason))
+		}
+		if len(t.Spans) > 0 && !t.head.Time.Before(youngest.head.Time) {
+			youngest = t
+		}
+	}
+	// The clock may step back before the events get their time, by which the verifier judges them.
+	admit := func(at time.Time) error { return l.checkErasable(youngest.Run, youngest.head.Time, at) }
+	// If it takes several batches, the earliest runs come last: a repeat finds the others through them.
+	for _, batch := range slices.Backward(slices.Collect(slices.Chunk(drafts, MaxBatchEvents))) {
+		// A crash before this leaves the runs whole. After it, the next open finds the events and goes on.
+		if err := l.recordIf(admit, batch...); err != nil {
+			return err
+		}
+		for _, draft := range batch {
+			span, _ := draft.Body.(event.Erasure)
+			l.store.Hide(span)
+		}
 	}
 	return nil
-}
-
-// finishErasures brings the guard's list up to date, and destroys what is hidden.
-func (l *local) finishErasures() error {
-	if err := l.listErasures(); err != nil || !l.store.Hiding() {
-		return err
-	}
-	return l.store.Purge()
 }

@@ -155,20 +155,6 @@ func TestABadErasureErasesNothing(t *testing.T) {
 	equal(t, "the size", l.Status().Size, 5)
 }
 
-func TestAnErasureBySubjectNamesTheContinuationsThatItMisses(t *testing.T) {
-	l := createOn(t, vfs.NewMem())
-	open := func(continues uint64, subjects ...string) uint64 {
-		return must(l.Start(t.Context(), Opening{Continues: continues, Subjects: subjects, Events: says("a")})).Run
-	}
-	tagged := open(0, "ann")
-	open(open(0))
-	next := open(tagged)
-	last := open(next)
-	open(last, "ann")
-	results := erase(t, l, Erasure{Subject: "ann"})
-	equal(t, "the untagged runs", fmt.Sprint(results[0].Untagged, results[1].Untagged), fmt.Sprint([]uint64{next, last}, []uint64{}))
-}
-
 func TestASubjectIsErasedInAllItsRunsOrInNone(t *testing.T) {
 	files := vfs.NewMem()
 	l := createOn(t, files)

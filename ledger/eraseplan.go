@@ -3,81 +3,182 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/docket-ledger/docket/event"
 )
 
-func (l *local) planErasure(ctx context.Context, erasure Erasure) ([]Erased, error) {
-	runs := []uint64{erasure.Run}
-	var untagged map[uint64][]uint64
-	if erasure.Subject != "" {
-		var err error
-		if runs, untagged, err = l.runsOf(ctx, erasure.Subject); err != nil {
-			return nil, err
-		}
-	}
-	results := make([]Erased, len(runs))
-	for i, run := range runs {
-		var err error
-		if results[i], err = l.planRun(ctx, run, erasure); err != nil {
-			return nil, err
-		}
-		results[i].Untagged = untagged[run]
-	}
-	return results, nil
+// erasurePlan finds the runs that an erasure reaches: those that it selects, and their continuations.
+type erasurePlan struct {
+	Erasure
+	ledger *local
+	// found says of each tag that is looked for whether some run has it.
+	found map[string]bool
+	// next is the lowest run that has not been looked at.
+	next uint64
+	// roots has, for each run that is reached, the earliest such run that it is a part of.
+	roots map[uint64]uint64
+	// kept has, by root, why those runs must be kept.
+	kept map[uint64]error
+	// unread says that some run's opening is damaged, so that nobody knows which run it continues.
+	unread error
 }
 
-// runsOf asks each run, because a tag's label differs from run to run: nothing stored ties a person's runs together.
-// untagged has, by tagged run, those that continue it without the tag.
-func (l *local) runsOf(ctx context.Context, subject string) (runs []uint64, untagged map[uint64][]uint64, _ error) {
-	untagged, roots := map[uint64][]uint64{}, map[uint64]uint64{}
-	for run, err := range l.Runs() {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return nil, nil, err
+// target is what an erasure is to do in one run.
+type target struct {
+	Erased
+	head event.Head
+}
+
+func (l *local) newErasurePlan(erasure Erasure) *erasurePlan {
+	p := &erasurePlan{
+		Erasure: erasure, ledger: l, next: max(erasure.Run, 1),
+		found: map[string]bool{}, roots: map[uint64]uint64{}, kept: map[uint64]error{},
+	}
+	for _, tag := range erasure.tags() {
+		p.found[tag] = false
+	}
+	return p
+}
+
+func (l *local) planErasure(ctx context.Context, erasure Erasure) ([]Erased, error) {
+	p := l.newErasurePlan(erasure)
+	targets, err := p.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.decide(ctx, targets); err != nil {
+		return nil, err
+	}
+	return resultsOf(targets), p.unread
+}
+
+func resultsOf(targets []target) (results []Erased) {
+	for _, t := range targets {
+		results = append(results, t.Erased)
+	}
+	return results
+}
+
+// find returns in order the runs that have opened since it was last called, and that the erasure reaches.
+// It asks each run, because a tag's label differs from run to run: nothing stored ties a person's runs together.
+func (p *erasurePlan) find(ctx context.Context) (targets []target, _ error) {
+	if p.Run != 0 {
+		if _, err := p.ledger.length(p.Run); err != nil {
+			return nil, err
 		}
-		if tagged, err := l.HasSubject(run, subject); err != nil {
-			return nil, nil, err
-		} else if tagged {
-			runs, roots[run] = append(runs, run), run
-		} else if len(runs) > 0 {
-			// Another run's damaged opening must not stop an erasure.
-			opening, _ := l.envelopeAt(run)
-			if body, _ := opening.Body.(event.RunOpened); roots[body.Continues] != 0 {
-				root := roots[body.Continues]
-				roots[run], untagged[root] = root, append(untagged[root], run)
+	}
+	for run, err := range p.ledger.runsFrom(p.next) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if len(p.Seqs) > 0 && run > p.Run {
+			break
+		}
+		reached, continues, err := p.reaches(run)
+		if err != nil {
+			return nil, err
+		}
+		if p.next = run + 1; reached {
+			p.roots[run] = cmp.Or(p.roots[continues], run)
+			targets = append(targets, target{Erased: Erased{Run: run, Continues: continues}})
+		}
+	}
+	for tag, found := range p.found {
+		if !found && len(p.found) > 1 {
+			return nil, fmt.Errorf("a run with the subject tag %.256q was %w, so none is erased", tag, ErrNotFound)
+		} else if !found {
+			return nil, fmt.Errorf("a run with that subject tag was %w", ErrNotFound)
+		}
+	}
+	return targets, nil
+}
+
+func (p *erasurePlan) reaches(run uint64) (reached bool, continues uint64, err error) {
+	reached = run == p.Run
+	for tag := range p.found {
+		tagged, err := p.ledger.bearsTag(run, tag)
+		if err != nil {
+			return false, 0, err
+		}
+		if tagged {
+			reached, p.found[tag] = true, true
+		}
+	}
+	if !reached && len(p.roots) == 0 {
+		return false, 0, nil
+	}
+	continues, err = p.ledger.continued(run)
+	if !reached && errors.Is(err, ErrCorrupt) {
+		// Another run's damage must not stop an erasure, which then cannot be called complete.
+		p.unread = fmt.Errorf("run %d may continue a run that is erased, and is left as it is: %w", run, err)
+		return false, 0, nil
+	}
+	return reached || p.roots[continues] != 0, continues, err
+}
+
+// decide fills in the targets. A run and its continuations are kept or erased together,
+// so that no part loses the tag that it has from another.
+func (p *erasurePlan) decide(ctx context.Context, targets []target) (err error) {
+	l, now, kept := p.ledger, p.ledger.now(), p.kept
+	for i := range targets {
+		t, root := &targets[i], p.roots[targets[i].Run]
+		if t.head, err = l.Head(t.Run); err != nil {
+			return err
+		}
+		t.Open, t.Kept = !t.head.Sealed, l.checkErasable(t.Run, t.head.Time, now)
+		if t.Kept == nil && t.Run == root {
+			if t.Kept, err = l.keptByAncestor(t.Run, now); err != nil {
+				return err
+			}
+		}
+		if t.Kept != nil && kept[root] == nil {
+			if kept[root] = t.Kept; t.Run != root {
+				kept[root] = fmt.Errorf("run %d is kept with a continuation: %w", root, t.Kept)
 			}
 		}
 	}
-	if len(runs) == 0 {
-		return nil, nil, fmt.Errorf("a run with that subject tag was %w", ErrNotFound)
+	for i := range targets {
+		t := &targets[i]
+		if t.Kept = cmp.Or(t.Kept, kept[p.roots[t.Run]]); t.Kept == nil {
+			err = p.selectEvents(ctx, t)
+		} else if !p.Partial {
+			err = t.Kept
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return runs, untagged, nil
+	return nil
 }
 
-func (l *local) planRun(ctx context.Context, run uint64, erasure Erasure) (Erased, error) {
-	head, err := l.Head(run)
-	if err != nil {
-		return Erased{}, err
-	}
-	result := Erased{Run: run, Open: !head.Sealed}
-	if result.Kept = l.checkErasable(run, head.Time); result.Kept != nil {
-		if erasure.Partial {
-			return result, nil
+// keptByAncestor returns why a run that this one is a part of must be kept, if one must.
+func (l *local) keptByAncestor(run uint64, now time.Time) (kept, _ error) {
+	for ancestor, err := range l.withAncestors(run) {
+		if err != nil {
+			return nil, err
 		}
-		return Erased{}, result.Kept
+		head, err := l.Head(ancestor)
+		if err != nil {
+			return nil, err
+		}
+		if kept := l.checkErasable(ancestor, head.Time, now); kept != nil {
+			return fmt.Errorf("run %d is kept with the run that it continues: %w", run, kept), nil
+		}
 	}
-	if i := slices.IndexFunc(erasure.Seqs, func(seq uint64) bool { return seq >= head.Events }); i >= 0 {
-		return Erased{}, fmt.Errorf("event %d of run %d was %w: its last is %d", erasure.Seqs[i], run, ErrNotFound, head.Events-1)
-	}
-	err = l.selectEvents(ctx, &result, erasure.Seqs, head.Events)
-	return result, err
+	return nil, nil
 }
 
 // selectEvents fills in what is left to erase of the chosen events, or of all if none is chosen.
 // It reads envelopes only, so that a damaged payload can be erased too.
-func (l *local) selectEvents(ctx context.Context, result *Erased, seqs []uint64, length uint64) error {
+func (p *erasurePlan) selectEvents(ctx context.Context, result *target) error {
+	l, seqs, length := p.ledger, p.Seqs, result.head.Events
+	if i := slices.IndexFunc(seqs, func(seq uint64) bool { return seq >= length }); i >= 0 {
+		return fmt.Errorf("event %d of run %d was %w: its last is %d", seqs[i], result.Run, ErrNotFound, length-1)
+	}
 	chosen := map[uint64]bool{}
 	for _, seq := range seqs {
 		chosen[seq] = true

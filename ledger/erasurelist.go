@@ -95,6 +95,10 @@ func (l *local) loadListedErasures() (err error) {
 	if err != nil {
 		err = fmt.Errorf("%w; once that file is removed, a store that reaches the guard's checkpoint writes it again", err)
 	}
+	if c.noteListed(); !c.hasList && errors.Is(loadError(&l.checkpoints.fault), ErrGuard) {
+		// Nothing is known of a guard that is not there, and that is the ledger's fault already.
+		c.finishing.lastListed.Store(event.MaxInteger)
+	}
 	own, ownErr := lackingIn(l.store)
 	c.ahead, c.behind = nil, nil
 	inGuard, inStore := l.hideAhead(c.listed), l.hideAhead(own)
@@ -149,9 +153,7 @@ func (l *local) listErasures() error {
 	if c.hasList && len(all) == len(c.listed) {
 		return nil
 	}
-	// The checkpoint comes first, so that a store that reaches it has every listed erasure. But an erasure
-	// cannot wait for a key, least of all a lost one, which is replaced only once the ledger is open. Nor can it wait for a mirror.
-	if _, err := l.sign(context.Background(), l.store.Size()); err != nil && !errors.Is(err, ErrUnsigned) && !errors.Is(err, ErrMirror) && !errors.Is(err, ErrMirrorUnfit) {
+	if err := l.readyGuard(); err != nil {
 		return err
 	}
 	list, err := l.withOpenings(all)
@@ -163,7 +165,32 @@ func (l *local) listErasures() error {
 		return err
 	}
 	c.listed, c.hasList = list, true
+	c.noteListed()
 	return nil
+}
+
+// readyGuard signs first, so that a store that reaches the guard's checkpoint has every listed erasure. But an erasure
+// cannot wait for a key, least of all a lost one, which is replaced only once the ledger is open. Nor can it wait for a mirror.
+func (l *local) readyGuard() error {
+	if l.readOnly {
+		if err := l.claimGuard(l.checkpoints.guard); err != nil {
+			return fmt.Errorf("%w: %w", ErrGuardWrite, err)
+		}
+		return nil
+	}
+	_, err := l.sign(context.Background(), l.store.Size())
+	if errors.Is(err, ErrUnsigned) || errors.Is(err, ErrMirror) || errors.Is(err, ErrMirrorUnfit) {
+		return nil
+	}
+	return err
+}
+
+func (c *custody) noteListed() {
+	var last uint64
+	if len(c.listed) > 0 {
+		last = c.listed[len(c.listed)-1].index
+	}
+	c.finishing.lastListed.Store(last)
 }
 
 // withOpenings puts erasures of this log into the order and the form of the guard's list.

@@ -32,7 +32,7 @@ var (
 	ErrNotFound  = errors.New("not found")
 	ErrNameTaken = errors.New("the name is taken")
 	// ErrNoSpace marks an append that would take the disk below its free-space floor. Nothing was appended.
-	ErrNoSpace = errors.New("the disk is nearly full")
+	ErrNoSpace = store.ErrNoSpace
 )
 
 // Errors of signing.
@@ -70,6 +70,10 @@ var (
 	ErrHeld     = errors.New("under a legal hold")
 	ErrRetained = errors.New("within the retention period")
 )
+
+// ErrUnfinished marks an erasure that is recorded and hidden from readers, while the store or the mirror may still have
+// its data, or the guard does not list it. The ledger keeps trying.
+var ErrUnfinished = errors.New("an erasure is recorded, and not finished")
 
 // ErrInvalid marks arguments that are refused as they are. Nothing was done.
 var ErrInvalid = errors.New("the arguments are not valid")

@@ -115,7 +115,7 @@ func (l *Ledger) RunStartedWith(key string) (uint64, error) {
 	return opRunStarted.call(context.Background(), l, key)
 }
 
-// HasSubject reports whether a run was opened with a subject tag, and still has it.
+// HasSubject reports whether a run, or one that it continues, was given a subject tag and still has it.
 func (l *Ledger) HasSubject(run uint64, subject string) (bool, error) {
 	return opHasSubject.call(context.Background(), l, runText{run, subject})
 }

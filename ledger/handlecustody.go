@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 )
@@ -30,9 +31,10 @@ func (l *Ledger) Backup(ctx context.Context, w io.Writer) (BackedUp, error) {
 // proofs stay. An event's idempotency key goes with it, a run's name and subject tags go with its
 // opening, and the Key that opened the run goes with any erasure in it.
 //
-// When it returns nil, no file of the ledger holds what was erased. The context is honoured until
-// the first event is recorded. From that event on no reader sees the payloads, and if the call
-// then fails, the next Erase or the next open finishes it. Appends go on, but for short pauses.
+// When it returns nil, the guard lists every erasure, and no file of the ledger or its mirror holds what was erased.
+// The context is honoured until the first event is recorded. From that event on no reader sees the payloads. If the
+// rest fails, this call and every later one return [ErrUnfinished] until the ledger has finished it, which it does by
+// itself. Appends go on, but for short pauses.
 // A process that has joined stops yielding what it has read ahead by the time the call returns.
 func (l *Ledger) Erase(ctx context.Context, erasure Erasure) ([]Erased, error) {
 	if erasure.DryRun {
@@ -45,20 +47,34 @@ func (l *Ledger) Erase(ctx context.Context, erasure Erasure) ([]Erased, error) {
 	return erased, err
 }
 
-// Hold puts a run under a legal hold, which refuses every erasure in it until [Ledger.Release].
+// StartLate is [Ledger.Start] for a continuation that holds only what its run could no longer take, such as a result
+// that came after the seal. If that run has been erased whole, the continuation is erased too.
+func (l *Ledger) StartLate(ctx context.Context, opening Opening) (Appended, error) {
+	opened, err := l.Start(ctx, opening)
+	if err != nil {
+		return opened, err
+	}
+	if _, err := opEraseLate.write(context.WithoutCancel(ctx), l, opened.Run); err != nil {
+		return opened, fmt.Errorf("run %d is recorded, and may have to be erased: %w", opened.Run, err)
+	}
+	return opened, nil
+}
+
+// Hold puts a run under a legal hold, which refuses every erasure in it and in its continuations until [Ledger.Release].
 // A run has one hold, however often it is given. The reason may be empty, and can never be erased.
 func (l *Ledger) Hold(ctx context.Context, run uint64, reason string) error {
 	_, err := opHold.write(ctx, l, runText{run, reason})
 	return err
 }
 
-// Release ends a run's legal hold. If it has none, the error is [ErrNotFound].
+// Release ends a run's legal hold. If it has none, the error is [ErrNotFound],
+// or [ErrHeld] if it continues a run that has one.
 func (l *Ledger) Release(ctx context.Context, run uint64, reason string) error {
 	_, err := opRelease.write(ctx, l, runText{run, reason})
 	return err
 }
 
-// Holds returns the runs that are under a legal hold, in order.
+// Holds returns the runs that were put under a legal hold, in order. Their continuations are held with them.
 func (l *Ledger) Holds() ([]uint64, error) {
 	return opHolds.call(context.Background(), l, none{})
 }

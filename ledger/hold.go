@@ -17,16 +17,24 @@ func (l *local) Hold(ctx context.Context, run uint64, reason string) error {
 		if _, err := l.length(run); err != nil {
 			return err
 		}
-		return l.record(because(event.Hold{Run: run}, reason))
+		return l.record(because(ctx, event.Hold{Run: run}, reason))
 	})
 }
 
 func (l *local) Release(ctx context.Context, run uint64, reason string) error {
 	return l.deciding(ctx, func() error {
-		if !l.custody.isHeld(run) {
-			return fmt.Errorf("a hold on run %d was %w", run, ErrNotFound)
+		if l.custody.isHeld(run) {
+			return l.record(because(ctx, event.HoldReleased{Run: run}, reason))
 		}
-		return l.record(because(event.HoldReleased{Run: run}, reason))
+		for ancestor, err := range l.withAncestors(run) {
+			if err != nil {
+				return err
+			}
+			if l.custody.isHeld(ancestor) {
+				return fmt.Errorf("run %d has no hold of its own, and continues run %d, which is %w", run, ancestor, ErrHeld)
+			}
+		}
+		return fmt.Errorf("a hold on run %d was %w", run, ErrNotFound)
 	})
 }
 

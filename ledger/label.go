@@ -36,11 +36,6 @@ func (l *local) RunStartedWith(key string) (uint64, error) {
 	return run, err
 }
 
-func (l *local) HasSubject(run uint64, subject string) (bool, error) {
-	_, found, err := l.store.Find(l.store.Label(labelSubject, run, subject))
-	return found, err
-}
-
 // repeatStart is repeat for an opening, which must not seem to have given a run a subject that it lacks.
 func (l *local) repeatStart(key store.Label, drafts []event.Draft, subjects []string) (Appended, error) {
 	index, found, err := l.store.Find(key)

@@ -103,10 +103,9 @@ func (l *local) open(dir string, options Options) error {
 	if err := l.configureMirror(dir, config, options); err != nil {
 		return err
 	}
+	l.loadMirrorMark()
 	if options.ReadOnly {
-		if l.store.Hiding() && l.Status().Fault == nil {
-			l.noteFault(l.store.Purge()) // if it fails, what was erased stays hidden
-		}
+		l.finishForReader()
 		return nil
 	}
 	if err := l.claimGuard(guard); err != nil {
@@ -194,13 +193,17 @@ func (l *local) startWriting(config config) error {
 			return err
 		}
 	}
-	if err := l.finishErasures(); err != nil {
-		return fmt.Errorf("finishing an erasure: %w", err)
+	if err := l.keepMirrorMark(); err != nil {
+		return err
+	}
+	if err := l.finishAtOpen(); err != nil {
+		return err
 	}
 	if err := l.configureRetention(config.Retention); err != nil {
 		return err
 	}
 	l.writers.Go(l.checkpointInBackground)
+	l.writers.Go(l.finishInBackground)
 	if l.mirror != nil {
 		l.writers.Go(l.mirrorInBackground)
 	}

@@ -234,8 +234,8 @@ func (l *local) rememberMirrored() {
 }
 
 func (l *local) resumeMirrorErasures(ctx context.Context) error {
-	if !l.custody.erasedSince(l.mirror.purged.Load()) {
-		return nil
+	if !l.unfinishedInMirror() {
+		return l.keepMirrorMark()
 	}
 	if err := l.custody.erasing.take(ctx); err != nil {
 		return err
@@ -276,7 +276,10 @@ func (l *local) eraseInMirror(ctx context.Context, again []Erased) (err error) {
 		return err
 	}
 	// This step also shows that no successor had taken over, whose files the purge would have missed.
-	return l.withMirror(ctx, func(ctx context.Context) error { return w.MarkPurged(ctx, tip.Size) })
+	if err := l.withMirror(ctx, func(ctx context.Context) error { return w.MarkPurged(ctx, tip.Size) }); err != nil {
+		return err
+	}
+	return l.keepMirrorMark()
 }
 
 // indexesOf returns in order where the erasures change the log.

@@ -71,12 +71,15 @@ var (
 		a.DryRun = true
 		return v.Erase(ctx, a)
 	})
-	opErase   = define("erase", decides, func(ctx context.Context, v visit, a Erasure) ([]Erased, error) { return v.Erase(ctx, a) })
-	opHold    = define("hold", decides, func(ctx context.Context, v visit, a runText) (none, error) { return none{}, v.Hold(ctx, a.Run, a.Text) })
-	opRelease = define("release", decides, func(ctx context.Context, v visit, a runText) (none, error) {
+	opErase     = defineAct("erase", func(ctx context.Context, v visit, a Erasure) ([]Erased, error) { return v.Erase(ctx, a) })
+	opEraseLate = defineAct("erase-late", func(ctx context.Context, v visit, run uint64) (none, error) {
+		return none{}, v.eraseLate(ctx, run)
+	})
+	opHold    = defineAct("hold", func(ctx context.Context, v visit, a runText) (none, error) { return none{}, v.Hold(ctx, a.Run, a.Text) })
+	opRelease = defineAct("release", func(ctx context.Context, v visit, a runText) (none, error) {
 		return none{}, v.Release(ctx, a.Run, a.Text)
 	})
-	opRetain = define("retain", decides, func(ctx context.Context, v visit, a retaining) (none, error) {
+	opRetain = defineAct("retain", func(ctx context.Context, v visit, a retaining) (none, error) {
 		return none{}, v.SetRetention(ctx, a.Period, a.Reason)
 	})
 	opRotate = define("rotate", decides, func(ctx context.Context, v visit, a rotation) (Rotated, error) {

@@ -31,6 +31,9 @@ func Rebuild(ctx context.Context, dir string, options Options) (Checked, error) 
 	var checked Checked
 	if err = cmp.Or(l.stageCopy(ctx, dir, options), l.Close()); err == nil {
 		checked, err = adoptCopy(ctx, dir, l.checkpoints.guard, options)
+		if l.unfinishedInMirror() {
+			checked.Unfinished = cmp.Or(checked.Unfinished, unfinishedFor(nil, errNeedsWriter))
+		}
 	}
 	return checked, errors.Join(cmp.Or(err, tidy(options.fs, dir)), lock.Close())
 }
@@ -57,6 +60,11 @@ func (l *local) stageCopy(ctx context.Context, dir string, options Options) erro
 		}
 		if err := s.remember(l.custody.ahead); err != nil {
 			return err
+		}
+		if l.mirror != nil {
+			if err := s.MarkPurgedInMirror(l.mirror.purged.Load()); err != nil {
+				return err
+			}
 		}
 		if l.store.Interrupted {
 			s.KeepInterrupted()

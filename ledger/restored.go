@@ -87,11 +87,11 @@ func SettleRestore(dir, reason string, options Options) error {
 	return cmp.Or(err, l.Close())
 }
 
-var opSettle = define("settle", decides, func(ctx context.Context, v visit, reason string) (none, error) {
+var opSettle = defineAct("settle", func(ctx context.Context, v visit, reason string) (none, error) {
 	return none{}, v.deciding(ctx, func() error {
 		if !v.custody.unsettled.Load() {
 			return errors.New("no restore of this ledger is in doubt, and no succession")
 		}
-		return v.record(because(event.RestoreSettled{}, reason))
+		return v.record(because(ctx, event.RestoreSettled{}, reason))
 	})
 })

@@ -55,15 +55,15 @@ func (l *local) SetRetention(ctx context.Context, period time.Duration, reason s
 		if l.custody.configured && period != l.Retention() {
 			return invalid("the retention period is set in %s, and is changed there", configFile)
 		}
-		return l.setRetention(period, reason)
+		return l.setRetention(ctx, period, reason)
 	})
 }
 
-func (l *local) setRetention(period time.Duration, reason string) error {
+func (l *local) setRetention(ctx context.Context, period time.Duration, reason string) error {
 	if err := checkPeriod(period); err != nil || period == l.Retention() {
 		return err
 	}
-	return l.record(because(event.Retention{Period: uint64(period.Microseconds())}, reason))
+	return l.record(because(ctx, event.Retention{Period: uint64(period.Microseconds())}, reason))
 }
 
 // configureRetention records the period that config.yaml gives, if it gives a new one.
@@ -75,15 +75,15 @@ func (l *local) configureRetention(text string) error {
 	if err != nil {
 		return err
 	}
-	return l.setRetention(period, "set in "+configFile)
+	return l.setRetention(context.Background(), period, "set in "+configFile)
 }
 
-// checkErasable refuses a run that must be kept, given the time of its last event.
-func (l *local) checkErasable(run uint64, last time.Time) error {
+// checkErasable refuses a run that must be kept for its own sake, given the time of its last event.
+func (l *local) checkErasable(run uint64, last, now time.Time) error {
 	if l.custody.isHeld(run) {
 		return fmt.Errorf("run %d is %w", run, ErrHeld)
 	}
-	if period := l.Retention(); period > 0 && l.now().Before(last.Add(period)) {
+	if period := l.Retention(); period > 0 && now.Before(last.Add(period)) {
 		return fmt.Errorf("run %d is %w until %s", run, ErrRetained, last.Add(period).Format(time.RFC3339))
 	}
 	return nil

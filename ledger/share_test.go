@@ -212,6 +212,7 @@ func methodCases(t *testing.T) []methodCase {
 		{"Release", func(l *Ledger) string { return outcome(l.Release(ctx, 1, "over"), l.Release(ctx, 1, "")) }},
 		erases(Erasure{Run: 1, Reason: "asked", DryRun: true}), erases(Erasure{Run: 1, Seqs: []uint64{3}, Reason: "asked"}),
 		{"Events", func(l *Ledger) string { return shapes(l.Events(1, Read{})) }},
+		{"StartLate", func(l *Ledger) string { return outcome(l.StartLate(ctx, Opening{Continues: 1, Events: odd})) }},
 		{"SetRetention", func(l *Ledger) string {
 			return outcome(l.SetRetention(ctx, time.Hour, "law"), l.SetRetention(ctx, -1, ""))
 		}},
@@ -329,7 +330,7 @@ func TestAJoinedReaderCannotWrite(t *testing.T) {
 		errorOf(reader.Compose(ctx, run, nil)), errorOf(reader.Erase(ctx, Erasure{Run: run, Reason: "asked"})),
 		errorOf(reader.Rotate(ctx, NewKey{})), errorOf(reader.COSEReceipt(ctx, run, 0)),
 		reader.Hold(ctx, run, ""), reader.Release(ctx, run, ""), reader.SetRetention(ctx, time.Hour, ""),
-		errorOf(opHold.call(ctx, reader, runText{Run: run})), errorOf(opTurn.call(ctx, reader, run)),
+		errorOf(opHold.op.call(ctx, reader, attributed[runText]{Arguments: runText{Run: run}})), errorOf(opTurn.call(ctx, reader, run)),
 	} {
 		wantError(t, err, ErrReadOnly)
 	}

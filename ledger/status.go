@@ -11,6 +11,8 @@ type Status struct {
 	Fault error
 	// Unvouched is why the witnesses or timestamp authorities last fell short, if they did.
 	Unvouched error
+	// Unfinished is [ErrUnfinished] with its cause, if that is so of any erasure. One that is going well does not count.
+	Unfinished error
 
 	// Mirror is the mirror's mode, or empty if there is none.
 	Mirror MirrorMode
@@ -28,7 +30,7 @@ type Status struct {
 }
 
 func (l *local) Status() Status {
-	status := Status{Origin: l.origin, Fault: l.store.Failure()}
+	status := Status{Origin: l.origin, Fault: l.store.Failure(), Unfinished: l.unfinished()}
 	if latest := l.checkpoints.latest.Load(); latest != nil {
 		status.Signed = latest.Size
 	}

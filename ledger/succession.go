@@ -61,7 +61,7 @@ func (p *predecessor) firstEvents(creation event.LedgerCreated) []event.Draft {
 	if p.retention == UnknownRetention {
 		reason = "the longest period, until that of the ledger which this one succeeds is set again"
 	}
-	return []event.Draft{{Body: creation}, because(event.Retention{Period: uint64(p.retention.Microseconds())}, reason)}
+	return []event.Draft{{Body: creation}, because(context.Background(), event.Retention{Period: uint64(p.retention.Microseconds())}, reason)}
 }
 
 func examine(old string, options Options) (*predecessor, error) {

@@ -2,13 +2,25 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
 )
+
+// actor is how run 0 names the caller. Without a token it is empty: only the server's own user can reach the socket.
+func (x *exchange) actor() string {
+	if x.tokenID == "" {
+		return ""
+	}
+	return fmt.Sprintf("token %s (%s)", x.name, x.tokenID)
+}
+
+func (x *exchange) acting() context.Context { return ledger.WithActor(x.ctx, x.actor()) }
 
 func (x *exchange) erase() (any, error) {
 	var r client.Erasure
@@ -21,15 +33,15 @@ func (x *exchange) erase() (any, error) {
 	if r.Seqs != nil && len(r.Seqs) == 0 {
 		return nil, invalid("seqs is empty; leave it out to erase the whole run")
 	}
-	erased, err := x.tenant.ledger.Erase(x.ctx, ledger.Erasure{Run: r.Run, Seqs: r.Seqs, Subject: r.Subject, Reason: r.Reason, Partial: r.Partial, DryRun: r.DryRun})
+	erased, err := x.tenant.ledger.Erase(x.acting(), ledger.Erasure{Run: r.Run, Seqs: r.Seqs, Subject: r.Subject, Reason: r.Reason, Partial: r.Partial, DryRun: r.DryRun})
 	x.tenant.forgetErased()
-	// An erasure takes the tag along, so this is what its repeat finds.
+	// An erasure takes the tag along, so this is what its repeat finds once every erasure is finished.
 	if r.Subject != "" && errors.Is(err, ledger.ErrNotFound) {
 		err = nil
 	}
 	runs := make([]client.Erased, len(erased))
 	for i, e := range erased {
-		if runs[i] = (client.Erased{Run: e.Run, Payloads: e.Payloads, Open: e.Open, Untagged: e.Untagged}); e.Kept != nil {
+		if runs[i] = (client.Erased{Run: e.Run, Payloads: e.Payloads, Open: e.Open, Continues: e.Continues}); e.Kept != nil {
 			runs[i].Kept = codeOf(e.Kept)
 		}
 	}
@@ -45,12 +57,12 @@ func (x *exchange) hold() (any, error) {
 	defer x.tenant.holds.Unlock()
 	held, err := x.isHeldFor(request.Reason)
 	if err == nil && !held {
-		err = x.tenant.ledger.Hold(x.ctx, x.run, request.Reason)
+		err = x.tenant.ledger.Hold(x.acting(), x.run, request.Reason)
 	}
 	return x.holdsAfter(err)
 }
 
-// isHeldFor tells a repeat from a second hold, which has another reason.
+// isHeldFor tells a repeat from a second hold, which has another reason or is another's.
 func (x *exchange) isHeldFor(reason string) (held bool, _ error) {
 	if holds, err := x.tenant.ledger.Holds(); !slices.Contains(holds, x.run) {
 		return false, err
@@ -61,7 +73,8 @@ func (x *exchange) isHeldFor(reason string) (held bool, _ error) {
 		}
 		switch body := e.Body.(type) {
 		case event.Hold:
-			held = held || body.Run == x.run && string(e.Payload.Bytes) == reason
+			note := e.Note()
+			held = held || body.Run == x.run && note.Reason == reason && note.By == cmp.Or(x.actor(), note.By)
 		case event.HoldReleased:
 			held = held && body.Run != x.run
 		}
@@ -75,7 +88,7 @@ func (x *exchange) release() (any, error) {
 	if err := cmp.Or(x.read(&request), err); err != nil {
 		return nil, err
 	}
-	if err = x.tenant.ledger.Release(x.ctx, x.run, request.Reason); errors.Is(err, ledger.ErrNotFound) {
+	if err = x.tenant.ledger.Release(x.acting(), x.run, request.Reason); errors.Is(err, ledger.ErrNotFound) {
 		err = nil
 	}
 	return x.holdsAfter(err)
@@ -105,7 +118,7 @@ func (x *exchange) setRetention() (any, error) {
 	if err != nil {
 		return nil, invalid("period: %v", err)
 	}
-	if err := x.tenant.ledger.SetRetention(x.ctx, period, request.Reason); err != nil {
+	if err := x.tenant.ledger.SetRetention(x.acting(), period, request.Reason); err != nil {
 		return nil, err
 	}
 	return x.retention()

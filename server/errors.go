@@ -36,7 +36,7 @@ var causes = []struct {
 	{client.ErrUnavailable, []error{
 		context.Canceled, context.DeadlineExceeded, engine.ErrClockBehind, ledger.ErrClosed, ledger.ErrLocked, ledger.ErrReadOnly, ledger.ErrRead,
 		ledger.ErrStorage, ledger.ErrNoSpace, ledger.ErrUnsigned, ledger.ErrGuardWrite, ledger.ErrLag, ledger.ErrUnvouched,
-		ledger.ErrMirror, ledger.ErrUnmirrored, ledger.ErrMirrorUnfit, ledger.ErrFenced,
+		ledger.ErrMirror, ledger.ErrUnmirrored, ledger.ErrMirrorUnfit, ledger.ErrFenced, ledger.ErrUnfinished,
 	}},
 	{client.ErrSealed, []error{event.ErrSealed}},
 	{client.ErrRulingRefused, []error{engine.ErrRulingRefused}},

@@ -22,6 +22,7 @@ var ledgerGauges = []struct {
 }{
 	{"docket_log_events", "Durable events in the log.", func(s ledger.Status) uint64 { return s.Size }},
 	{"docket_unsigned_events", "Durable events that no signed checkpoint covers yet.", func(s ledger.Status) uint64 { return lag(s.Size, s.Signed) }},
+	{"docket_erasure_unfinished", "1 while an erasure is recorded and not finished.", func(s ledger.Status) uint64 { return oneIf(s.Unfinished) }},
 	{"docket_unvouched", "1 while witnesses or timestamp authorities fall short.", func(s ledger.Status) uint64 { return oneIf(s.Unvouched) }},
 	{"docket_unmirrored_events", "Durable events that the mirror, if there is one, is not known to have.", unmirrored},
 	{"docket_mirror_fault", "1 while the mirror falls behind.", func(s ledger.Status) uint64 { return oneIf(s.MirrorFault) }},

@@ -401,7 +401,8 @@ paths:
   /v1/erasures:
     post:
       operationId: erase
-      summary: Destroy the payloads of a run, or of every run with a subject tag.
+      summary: Destroy the payloads of a run, or of every run with a subject tag, with their continuations.
+      description: While any erasure is unfinished in the store, the guard or the mirror, the answer is `unavailable`.
       x-roles: [admin]
       requestBody:
         required: true
@@ -437,7 +438,7 @@ paths:
                         payloads: {$ref: "#/components/schemas/Number"}
                         open: {type: boolean}
                         kept: {enum: [held, retained]}
-                        untagged: {type: array, items: {$ref: "#/components/schemas/Number"}, description: Runs that continue this one without the subject's tag. They are not erased.}
+                        continues: {$ref: "#/components/schemas/Number"}
         default: {$ref: "#/components/responses/Error"}
   /v1/runs/{run}/hold:
     parameters: [{$ref: "#/components/parameters/run"}]

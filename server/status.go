@@ -22,10 +22,18 @@ func (x *exchange) status() (any, error) {
 		Tenant: x.tenant.name, Role: string(x.role), Origin: s.Origin, Ledger: created.Hash, Size: s.Size, Signed: s.Signed,
 		GateKey: x.tenant.engine.GateKey(), MaxBody: x.server.config.MaxBody,
 	}
-	if fault := x.tenant.fault(); fault != nil {
+	if fault := x.tenant.health(); fault != nil {
 		status.Fault = fault.Error()
 	}
 	return status, err
+}
+
+// health returns why the tenant needs its operator, if it does.
+func (t *tenant) health() error {
+	if fault := t.fault(); fault != nil {
+		return fault
+	}
+	return t.ledger.Status().Unfinished
 }
 
 // health needs no token, so it names no tenant and no cause. One tenant's fault must not take the others' server away,
@@ -37,9 +45,9 @@ func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 	} else if errors.Is(err, client.ErrUnavailable) {
 		tenants = nil
 	}
-	if s.closing.Err() == nil && slices.ContainsFunc(tenants, func(t *tenant) bool { return t.fault() == nil }) {
+	if s.closing.Err() == nil && slices.ContainsFunc(tenants, func(t *tenant) bool { return t.health() == nil }) {
 		send(w, http.StatusOK, textType, []byte("ok\n"))
 		return
 	}
-	sendError(w, r, refuse(client.ErrUnavailable, "no ledger is sound and takes appends, or the server is shutting down"))
+	sendError(w, r, refuse(client.ErrUnavailable, "no ledger is sound, takes appends and has finished its erasures, or the server is shutting down"))
 }

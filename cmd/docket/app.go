@@ -52,6 +52,7 @@ var hints = []struct {
 	cause error
 	hint  string
 }{
+	{ledger.ErrUnfinished, "the erased data may still be there; mend the cause, and a running server finishes the erasure, as does its repeat"},
 	{ledger.ErrNoLedger, "create one with docket init, or name its folder with --dir"},
 	{ledger.ErrLocked, "run the command again once that process has ended; docs/sharing.md says what works beside it"},
 	{ledger.ErrFenced, "this folder can still be read; use the ledger that took over, or docket restore the mirror into a new folder"},

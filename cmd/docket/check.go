@@ -29,6 +29,7 @@ type checkRow struct {
 	Mirrored    uint64      `json:"mirrored,omitempty"`
 	Mirror      string      `json:"mirror,omitempty"`
 	Clock       string      `json:"clock,omitempty"`
+	Unfinished  string      `json:"unfinished_erasure,omitempty"`
 }
 
 type damageRow struct {
@@ -84,7 +85,7 @@ func checkRowOf(c ledger.Checked, rebuilt bool) checkRow {
 	row := checkRow{
 		OK: c.Err() == nil, Rebuilt: rebuilt, Events: c.Events, Signed: c.Signed, Runs: c.Runs, Checkpoints: c.Checkpoints,
 		Erased: c.Erased, Damage: []damageRow{}, Touched: append([]uint64{}, c.Touched...), Guard: messageOf(c.Guard),
-		Mirrored: c.Mirrored, Mirror: messageOf(c.Mirror), Clock: messageOf(c.Clock),
+		Mirrored: c.Mirrored, Mirror: messageOf(c.Mirror), Clock: messageOf(c.Clock), Unfinished: messageOf(c.Unfinished),
 	}
 	for _, d := range c.Damage {
 		row.Damage = append(row.Damage, damageRow{d.Index, d.Count, d.Derived, d.Err.Error()})
@@ -112,10 +113,15 @@ func describeCheck(c ledger.Checked, rebuilt bool) string {
 		text.WriteString("no damage, but the store does not match its guard\n")
 	case c.Mirror != nil:
 		text.WriteString("no damage, but the mirror fails its check\n")
+	case c.Unfinished != nil:
+		text.WriteString("an erasure is UNFINISHED\n")
 	case c.Clock != nil:
 		text.WriteString("no damage, but the ledger's time is ahead of the clock\n")
 	default:
 		text.WriteString("no damage\n")
+	}
+	if c.Unfinished != nil && !errors.Is(c.Err(), ledger.ErrUnfinished) {
+		text.WriteString("An erasure is UNFINISHED too\n")
 	}
 	if c.Mirror == nil && c.Mirrored > 0 {
 		fmt.Fprintf(&text, "The mirror has %s of them, the same as the store\n", output.Number(c.Mirrored))

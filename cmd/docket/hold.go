@@ -51,7 +51,7 @@ func (a *app) listHolds(l *ledger.Ledger) error {
 }
 
 func (a *app) reportHold(run uint64, held bool) error {
-	text := fmt.Sprintf("Run %d is under a legal hold\n", run)
+	text := fmt.Sprintf("Run %d is under a legal hold, with every run that continues it\n", run)
 	if !held {
 		text = fmt.Sprintf("Released the hold on run %d\n", run)
 	}
@@ -80,9 +80,9 @@ func (a *app) retentionCommand() *cobra.Command {
 	})
 	command.Long = `Show or set how long after its last event a run cannot be erased.
 
-PERIOD is days (90d), years of 366 days (7y), hours (36h), or 0 for none. It
-applies to all runs, and each change is an event of run 0. Nothing is erased
-by itself when the period ends.`
+PERIOD is days (90d), years of 366 days (7y), hours (36h, 1h30m), or 0 for
+none. It applies to all runs, and each change is an event of run 0. Nothing is
+erased by itself when the period ends.`
 	command.Flags().StringVar(&reason, "reason", "", "why, as `TEXT` that is kept for good")
 	return command
 }

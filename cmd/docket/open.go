@@ -32,6 +32,9 @@ func (a *app) withLedger(options ledger.Options, use func(*ledger.Ledger) error)
 		return err
 	}
 	err, closeErr := use(l), l.Close()
+	if unfinished := l.Status().Unfinished; err == nil && unfinished != nil {
+		warn("%v", unfinished)
+	}
 	if err == nil && errors.Is(closeErr, ledger.ErrUnsigned) {
 		status := l.Status()
 		warn("%s recorded and not signed yet: %v", output.Count(status.Size-status.Signed, "event"), closeErr)

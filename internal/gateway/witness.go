@@ -149,7 +149,7 @@ func (w *witness) record(seen []event.Draft) error {
 	err := w.book.record(drafts...)
 	if errors.Is(err, event.ErrSealed) {
 		drafts = slices.Concat(seen, []event.Draft{{Body: event.RunSealed{End: event.Ended}, Payload: []byte("the server acted after its run had ended")}})
-		if _, lateErr := w.ledger.Start(context.Background(), ledger.Opening{Continues: w.book.run(), Events: drafts}); lateErr != nil {
+		if _, lateErr := w.ledger.StartLate(context.Background(), ledger.Opening{Continues: w.book.run(), Events: drafts}); lateErr != nil {
 			return lateErr
 		}
 	}

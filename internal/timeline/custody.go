@@ -20,6 +20,15 @@ func Retention(period time.Duration) string {
 	return period.String() + after
 }
 
+// noteText says who recorded an event of run 0, and why.
+func noteText(e event.Event) string {
+	note := e.Note()
+	if note.By == "" {
+		return payloadText(e)
+	}
+	return join("by "+note.By, note.Reason)
+}
+
 // Succession says, in words that are safe for a terminal, which ledger a new one takes over from and what was lost.
 func Succession(s *event.Succession) string {
 	if s == nil {

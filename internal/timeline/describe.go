@@ -84,22 +84,22 @@ func describe(e event.Event) entry {
 		}
 		return data("restored", fmt.Sprintf("from %d events; later ones are lost, and held no dispatch that was carried out", body.Size))
 	case event.RestoreSettled:
-		return data("settled", "the operator says that what was lost is accounted for", payloadText(e))
+		return data("settled", "the operator says that what was lost is accounted for", noteText(e))
 	case event.RunRestored:
 		return data("restored", "events of the run may be lost, so it is paused")
 	case event.Erasure:
-		return data("erased", fmt.Sprintf("run %d, events %d to %d", body.Run, body.FirstSeq, body.LastSeq), payloadText(e))
+		return data("erased", fmt.Sprintf("run %d, events %d to %d", body.Run, body.FirstSeq, body.LastSeq), noteText(e))
 	case event.KeyRotated:
 		if body.Lost {
 			return data("new key", body.New, "the old key was lost")
 		}
 		return data("new key", body.New)
 	case event.Hold:
-		return data("hold", fmt.Sprintf("run %d", body.Run), payloadText(e))
+		return data("hold", fmt.Sprintf("run %d", body.Run), noteText(e))
 	case event.HoldReleased:
-		return data("released", fmt.Sprintf("run %d", body.Run), payloadText(e))
+		return data("released", fmt.Sprintf("run %d", body.Run), noteText(e))
 	case event.Retention:
-		return data("retention", Retention(time.Duration(body.Period)*time.Microsecond), payloadText(e))
+		return data("retention", Retention(time.Duration(body.Period)*time.Microsecond), noteText(e))
 	}
 	return describeGoverned(e)
 }

@@ -6,3 +6,4 @@ sed 's/471/481/g; s/"id":"\(order\|refund\)/&-2/' "$sample" >chat.json
 prints 'docket show 1 --json' '..."payload_state":"erased"...'
 @run docket hold
 exits 1 docket erase 10 --reason 'within the period'
+@run docket show 0

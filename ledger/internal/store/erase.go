@@ -77,6 +77,21 @@ func (s *Store) MarkPurged(size uint64) error {
 	return s.write(func(b *pebble.Batch) error { return b.Set(keyPurged, number(size), nil) })
 }
 
+// PurgedInMirror returns what MarkPurgedInMirror was last given, if it has been called.
+func (s *Store) PurgedInMirror() (size uint64, marked bool, err error) {
+	value, found, err := s.get(keyMirrored)
+	if !found {
+		return 0, false, err
+	}
+	size, err = parseNumber(value, "mirror's erasure")
+	return size, err == nil, err
+}
+
+// MarkPurgedInMirror records that the erasures among the log's first size entries are done in the mirror.
+func (s *Store) MarkPurgedInMirror(size uint64) error {
+	return s.write(func(b *pebble.Batch) error { return b.Set(keyMirrored, number(size), nil) })
+}
+
 // Lacking returns what PutLacking was given, or nil.
 func (s *Store) Lacking() ([]byte, error) {
 	list, _, err := s.get(keyLacking)
@@ -90,9 +105,15 @@ func (s *Store) PutLacking(list []byte) error {
 
 // Purge destroys what is hidden, in every file, and then marks the log's erasures as done. It has one
 // caller at a time, and nothing is hidden meanwhile. After a crash it is run again, and does the rest.
-// It works on a store that is open for reading too.
+// It works on a store that is open for reading too. After [ErrNoSpace] the store is as sound as before.
 func (s *Store) Purge() (err error) {
 	if s.sealed {
+		if err := s.makeRoomToWrite(); err != nil {
+			return err
+		}
+		if err := s.use(func() error { return s.checkRoom(0) }); err != nil {
+			return err
+		}
 		if _, err := s.reopen(false); err != nil {
 			return err
 		}
@@ -105,7 +126,7 @@ func (s *Store) Purge() (err error) {
 	s.fence.Store(size)
 	defer s.fence.Store(0)
 	// A deleted key lives on in its tombstone until that meets it at the lowest level. So the labels go there first.
-	if err := s.exclusively(func() error { return s.flushTail() }); err != nil {
+	if err := s.withRoom(func() error { return s.exclusively(s.flushTailIfRoom) }); err != nil {
 		return err
 	}
 	if err := s.settle(spaceRange(spaceLabel)); err != nil {
@@ -132,6 +153,14 @@ func (s *Store) Purge() (err error) {
 	s.hidden = nil
 	s.hiding.Store(false)
 	return nil
+}
+
+func (s *Store) flushTailIfRoom() error {
+	const recordBytes = 40 // of a label or a run in a batch, roughly
+	if err := s.use(func() error { return s.checkRoom(recordBytes * (len(s.tail.labels) + len(s.tail.runs))) }); err != nil {
+		return err
+	}
+	return s.flushTail()
 }
 
 // hiddenIndexes returns the indexes of the hidden entries, in order.
@@ -169,16 +198,17 @@ func payloadRanges(first, last uint64) []pebble.KeyRange {
 // purgeSome destroys the payloads at the first of the rising indexes, and returns the rest. A compaction
 // copies all that lies between its keys before it frees any, so each takes only a short stretch of the log.
 func (s *Store) purgeSome(indexes []uint64) (rest []uint64, err error) {
+	free, _ := s.fuse.room(s.dir)
 	count := max(1, sort.Search(len(indexes), func(i int) bool {
 		size, sizeErr := s.diskUsage(payloadRanges(indexes[0], indexes[i]))
 		err = cmp.Or(err, sizeErr)
-		return size > purgeBytes
+		return size > min(purgeBytes, free/16)
 	}))
 	if err != nil {
 		return nil, err
 	}
-	for some := range slices.Chunk(indexes[:count], rewritePacks) {
-		if err := s.rewrite(some); err != nil {
+	for some := range slices.Chunk(indexes[:count], int(s.fitted(rewritePacks))) {
+		if err := s.withRoom(func() error { return s.rewrite(some) }); err != nil {
 			return nil, err
 		}
 	}
@@ -199,7 +229,10 @@ func (s *Store) rewrite(indexes []uint64) error {
 					err = r.rewritePack(b, index)
 				}
 			}
-			return closeIterator(it, r.close(err))
+			if err := closeIterator(it, r.close(err)); err != nil {
+				return err
+			}
+			return s.checkRoom(b.Len())
 		})
 	})
 }

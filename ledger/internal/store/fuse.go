@@ -56,10 +56,10 @@ func (f *fuse) Infof(string, ...any)              {}
 func (f *fuse) Errorf(string, ...any)             {}
 func (f *fuse) Fatalf(format string, args ...any) { f.blow(fmt.Errorf(format, args...)) }
 
-func (f *fuse) create(name string, open func() (vfs.File, error)) (vfs.File, error) {
+func (f *fuse) create(name string, category vfs.DiskWriteCategory, open func() (vfs.File, error)) (vfs.File, error) {
 	var file vfs.File
 	if f.change(func() (err error) { file, err = open(); return err }) {
-		return &fusedFile{File: file, fuse: f, name: name}, nil
+		return &fusedFile{File: file, fuse: f, name: name, category: category}, nil
 	}
 	return f.createDiscarded(name)
 }
@@ -76,7 +76,7 @@ func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 		f.syncFolder(f.PathDir(name))
 		defer f.syncFolder(f.PathDir(name))
 	}
-	return f.create(name, func() (vfs.File, error) { return f.FS.Create(name, category) })
+	return f.create(name, category, func() (vfs.File, error) { return f.FS.Create(name, category) })
 }
 
 func (f *fuse) syncFolder(name string) {
@@ -90,7 +90,7 @@ func (f *fuse) syncFolder(name string) {
 }
 
 func (f *fuse) ReuseForWrite(oldname, newname string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return f.create(newname, func() (vfs.File, error) { return f.FS.ReuseForWrite(oldname, newname, category) })
+	return f.create(newname, category, func() (vfs.File, error) { return f.FS.ReuseForWrite(oldname, newname, category) })
 }
 
 func (f *fuse) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
@@ -139,17 +139,22 @@ func (f *fuse) Unwrap() vfs.FS { return f.FS }
 
 type fusedFile struct {
 	vfs.File
-	fuse    *fuse
-	name    string
-	written int64
-	scratch []byte
-	rescued vfs.File // where a table goes on once the fuse has blown
+	fuse     *fuse
+	name     string
+	category vfs.DiskWriteCategory
+	// admitted is how much a compaction may have written before it looks at the disk again.
+	written, admitted int64
+	scratch           []byte
+	rescued           vfs.File // where a table goes on once the fuse has blown
 }
 
 // isTable reports whether Pebble reads the file back while it is open.
 func (f *fusedFile) isTable() bool { return isTable(f.name) }
 
 func (f *fusedFile) Write(p []byte) (int, error) {
+	if err := f.admit(len(p)); err != nil {
+		return 0, err
+	}
 	given := p
 	if f.isTable() {
 		// A vfs.File may scribble on what it is given, even when it fails.

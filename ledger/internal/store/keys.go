@@ -28,13 +28,14 @@ const (
 )
 
 var (
-	keyVersion = metaKey("version")
-	keySecret  = []byte{spaceSecret}
-	keyLacking = key(spaceSecret, 0) // the erasures that a copy's entries show and its log lacks
-	keyIndexed = metaKey("indexed")  // the size of the log that spaceLabel and spaceRun cover
-	keyPurged  = metaKey("purged")   // the size of the log whose erasures are done
-	keySized   = metaKey("sized")    // present once spaceSize covers the log
-	keyWriting = metaKey("writing")  // present from a writer's open until its clean close
+	keyVersion  = metaKey("version")
+	keySecret   = []byte{spaceSecret}
+	keyLacking  = key(spaceSecret, 0)      // the erasures that a copy's entries show and its log lacks
+	keyIndexed  = metaKey("indexed")       // the size of the log that spaceLabel and spaceRun cover
+	keyPurged   = metaKey("purged")        // the size of the log whose erasures are done
+	keySized    = metaKey("sized")         // present once spaceSize covers the log
+	keyMirrored = metaKey("mirror-purged") // the size of the log whose erasures are done in the mirror too
+	keyWriting  = metaKey("writing")       // present from a writer's open until its clean close
 )
 
 func metaKey(name string) []byte { return append([]byte{spaceMeta}, name...) }

@@ -131,6 +131,9 @@ func open(fs vfs.FS, dir string, readOnly bool, damage error) (*Store, error) {
 
 // StartWriting marks the store as having a writer, until Close.
 func (s *Store) StartWriting() error {
+	if err := s.makeRoomToWrite(); err != nil {
+		return err
+	}
 	if _, err := s.reopen(false); err != nil {
 		return err
 	}
@@ -153,12 +156,16 @@ func RaiseFormat(fs vfs.FS, dir string) error {
 func (s *Store) options(readOnly bool) *pebble.Options {
 	options := &pebble.Options{
 		FS: s.fuse, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true, ReadOnly: readOnly,
-		MemTableSize: 16 << 20, CacheSize: 64 << 20,
+		MemTableSize: s.fitted(16 << 20), CacheSize: 64 << 20,
 		EventListener: &pebble.EventListener{
 			// Left unset, this exits the process. The read that met the damage returns it.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
 			// A compaction that cannot read its tables is retried for ever, and writes would stall behind it.
-			BackgroundError: func(err error) { s.fuse.blow(classify(err)) },
+			BackgroundError: func(err error) {
+				if !errors.Is(err, ErrNoSpace) {
+					s.fuse.blow(classify(err))
+				}
+			},
 		},
 		// So high that a failing compaction blows the fuse long before a write waits for it.
 		L0StopWritesThreshold: 1000,
@@ -168,7 +175,7 @@ func (s *Store) options(readOnly bool) *pebble.Options {
 		L0CompactionThreshold: 8,
 	}
 	for level := range options.TargetFileSizes {
-		options.TargetFileSizes[level] = tableSize
+		options.TargetFileSizes[level] = int64(s.fitted(tableSize))
 	}
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -244,7 +251,7 @@ func (s *Store) use(f func() error) error {
 // classify gives an error of Pebble's a type. It is no write's, since those end at the fuse.
 func classify(err error) error {
 	switch {
-	case err == nil || errors.Is(err, ErrCorrupt) || errors.Is(err, ErrStorage):
+	case err == nil || errors.Is(err, ErrCorrupt) || errors.Is(err, ErrStorage) || errors.Is(err, ErrNoSpace):
 		return err
 	case pebble.IsCorruptionError(err):
 		return corrupt("%s", firstLine(err))

@@ -21,8 +21,15 @@ func spaceRange(space byte) pebble.KeyRange {
 
 // settle compacts all that was written to the ranges so far into the lowest level, where a key has one version.
 func (s *Store) settle(ranges ...pebble.KeyRange) error {
+	return s.withRoom(func() error { return s.settleOnce(ranges) })
+}
+
+func (s *Store) settleOnce(ranges []pebble.KeyRange) error {
 	return s.use(func() error {
 		if err := s.Failure(); err != nil {
+			return err
+		}
+		if err := s.checkRoom(0); err != nil {
 			return err
 		}
 		if err := s.db.Flush(); err != nil {
@@ -77,6 +84,9 @@ func (s *Store) settleRange(keys pebble.KeyRange, newest pebble.SeqNum) error {
 // dropOldFiles leaves no WAL and no manifest from before the call, and no table that is out of use. Pebble
 // keeps WALs to write over, keeps the bounds of deleted tables in its manifest, and ignores a failed removal.
 func (s *Store) dropOldFiles() error {
+	if err := s.use(func() error { return s.checkRoom(0) }); err != nil {
+		return err
+	}
 	old, err := s.reopen(false)
 	if err != nil {
 		return err
