@@ -12,6 +12,7 @@ with ledger.run("refund-4711"):
 from ._call import Grant, current_grant
 from ._client import Docket
 from ._errors import (
+    AmbiguousCall,
     AwaitingApproval,
     DocketError,
     Halted,
@@ -21,10 +22,12 @@ from ._errors import (
     RunEnded,
     ToolFailed,
     Unreachable,
+    unwrap,
 )
 from ._run import Run
 
 __all__ = [
+    "AmbiguousCall",
     "AwaitingApproval",
     "Docket",
     "DocketError",
@@ -38,4 +41,5 @@ __all__ = [
     "ToolFailed",
     "Unreachable",
     "current_grant",
+    "unwrap",
 ]

@@ -4,7 +4,7 @@ import ssl
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypeVar, cast
 
-from . import _wrap
+from . import _wrap, _wrap_model
 from ._call import Contract
 from ._errors import DocketError
 from ._journal import Journal, fresh_key
@@ -49,6 +49,8 @@ class Docket:
         *,
         governed: bool = True,
         wait: float = 0,
+        keep_open: bool = False,
+        replay: bool = False,
         subjects: Collection[str] = (),
         tools: Collection[str] | None = None,
         scope: Mapping[str, object] | None = None,
@@ -56,13 +58,19 @@ class Docket:
         models: Collection[str] = (),
         outlives_rejection: bool = False,
     ) -> Run:
-        """Return a run to enter. If one of that name exists it is resumed, and its calls are not made again.
+        """Return a run to enter. If one of that name is open it is resumed, and its calls are not made again.
 
+        With `keep_open` the block is one turn, and does not seal the run. With `replay` the program repeats the whole
+        run from its top for the recorded outcomes, even if it has ended; without it, entering an ended run raises.
         A call waits up to `wait` seconds for a person before it raises. `tools` narrows the run to those names, and
         `scope` binds arguments to one value each. `subjects` are tags by which an erasure finds the run.
         """
         if name == "":
             raise ValueError("a run's name cannot be empty")
+        if name is None and (keep_open or replay):
+            raise ValueError("keep_open and replay are for runs with a name")
+        if replay and not governed:
+            raise ValueError("replay is for governed runs: the tools of an observed run always run")
         terms = {
             "scope": exact(dict(scope or {})),
             "requester": requester,
@@ -77,7 +85,9 @@ class Docket:
         start = {"mode": "governed" if governed else "observed", "subjects": _listed(subjects)}
         start |= {"name": name} if name else {"key": fresh_key()}
         start |= {term: value for term, value in terms.items() if value}
-        return Run(Journal(self._transport, start, self._fail_open), self._current, name is not None, wait)
+        run = Run(Journal(self._transport, start, self._fail_open, replay), self._current, name is not None, wait)
+        run.keep_open = keep_open
+        return run
 
     def _terms_of(self, name: str) -> dict[str, Any]:
         contract = self._contracts.get(name)
@@ -122,8 +132,11 @@ class Docket:
         return decorate
 
     def model(self, function: F) -> F:
-        """Wrap a sync or async function that calls a model, such as an SDK's `create`, to record each call."""
-        return cast(F, _wrap.model(function, self.current_run))
+        """Wrap a sync or async function that calls a model, such as an SDK's `create`, to record each call.
+
+        It counts the tokens of responses, raw responses and streams, and raises if it cannot.
+        """
+        return cast(F, _wrap_model.model(function, self.current_run))
 
     def current_run(self) -> Run:
         """Return the run whose block the caller is in."""

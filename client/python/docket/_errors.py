@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -39,14 +40,56 @@ class InDoubt(DocketError):
     """A write may or may not have had its effect. The run makes no other until that is settled."""
 
 
+class AmbiguousCall(DocketError):
+    """A write may be a repeat of an earlier call, or a new one. It did not run. A tool's `key` tells them apart."""
+
+
 class ToolFailed(DocketError):
-    """The call is on record as having failed with no effect."""
+    """The call is on record as having failed. It had no effect, unless `erred` is set: then it may have had one."""
+
+    erred: bool = False
 
 
 class RunEnded(DocketError):
     """The run is sealed. `end` says how, such as "budget_exhausted"."""
 
     end: str = ""
+
+
+PASSING = (AwaitingApproval, InDoubt, AmbiguousCall, Unreachable)
+"""After these the run can go on."""
+
+
+def _chain(error: BaseException, ignored: BaseException | None) -> Iterator[BaseException]:
+    queue, seen = [error], {id(error), id(ignored)}
+    for found in queue:
+        yield found
+        # Python 3.10 has no ExceptionGroup, and its backport is another class.
+        members = getattr(found, "exceptions", ())
+        for inner in (found.__cause__, found.__context__, *(members if isinstance(members, tuple) else ())):
+            if isinstance(inner, BaseException) and id(inner) not in seen:
+                seen.add(id(inner))
+                queue.append(inner)
+
+
+def error_within(error: BaseException, ignored: BaseException | None) -> DocketError | None:
+    found = [inner for inner in _chain(error, ignored) if isinstance(inner, DocketError)]
+    return next((inner for inner in found if isinstance(inner, PASSING)), found[0] if found else None)
+
+
+def unwrap(error: BaseException) -> DocketError | None:
+    """Return this package's error that an exception is or wraps: as its cause, its context or a member of a group.
+
+    Of several, it returns one after which the run can go on, such as AwaitingApproval.
+    """
+    return error_within(error, None)
+
+
+def run_ended(run: int | None, seal: dict[str, Any], advice: str = "") -> RunEnded:
+    reason = f" ({seal['reason']})" if seal.get("reason") else ""
+    ended = RunEnded(f"run {run} has ended: {seal['end']}{reason}{advice}", run=run)
+    ended.end = seal["end"]
+    return ended
 
 
 def error_of(answer: dict[str, Any]) -> DocketError:

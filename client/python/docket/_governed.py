@@ -1,9 +1,8 @@
 import base64
-import json
 import time
-from typing import Any
+from typing import Any, TypeVar
 
-from ._call import Call, Grant, Keys
+from ._call import Call, Grant
 from ._errors import (
     AwaitingApproval,
     DocketError,
@@ -15,12 +14,16 @@ from ._errors import (
     ToolFailed,
     Unreachable,
 )
-from ._journal import Journal, fresh_key, log
+from ._journal import Journal, log
 from ._observed import ungoverned
+from ._record import Entry
+from ._sequence import Sequence
 from ._steps import NotRun, Steps
-from ._values import in_words, recordable
+from ._values import LazyResult, NoJSONForm, in_words, recordable, refuse_lazy, restored
 
-_FINAL = ("succeeded", "failed", "halted", "rejected", "abandoned")
+E = TypeVar("E", bound=DocketError)
+
+_FINAL = ("succeeded", "failed", "erred", "halted", "rejected", "abandoned")
 _LONGEST_POLL = 2.0
 _FIRST_BACKOFF = 0.2
 _KEPT_OF_A_LARGE_RESULT = 1 << 16
@@ -29,52 +32,64 @@ _KEPT_OF_A_LARGE_RESULT = 1 << 16
 class GovernedCall:
     """Takes one call through the gate. The tool runs only under a grant, and at most once for each."""
 
-    def __init__(self, journal: Journal, keys: Keys, call: Call, wait: float) -> None:
-        self._journal, self._keys, self._call, self._contract = journal, keys, call, call.contract
-        self._wait = wait
+    def __init__(self, journal: Journal, sequence: Sequence, call: Call, entry: Entry, wait: float) -> None:
+        self._journal, self._sequence, self._entry = journal, sequence, entry
+        self._call, self._contract = call, call.contract
+        self._deadline = time.monotonic() + wait
         self._state: dict[str, Any] = {}
         self._tries = 0
         self._failure: Exception | None = None
 
-    def steps(self) -> Steps:
-        self._key = self._keys.take(self._call)
-        self._deadline = time.monotonic() + self._wait
-        if self._key in self._keys.ungoverned:
-            raise InDoubt(f"the call {self._key} has run without the ledger already", run=self._journal.id)
+    def steps(self, outage: Unreachable | None) -> Steps:
+        """`outage` is why the run's record could not be read. Without that, no call can be given its key."""
+        entry, refused = self._entry, False
         try:
+            entry.raised = False
+            return (yield from self._make(outage))
+        except BaseException as error:
+            entry.raised, refused = True, isinstance(error, Refused)
+            raise
+        finally:
+            entry.stage = self._state.get("stage", entry.stage)
+            entry.finished |= entry.stage in _FINAL
+            self._sequence.release(entry, interrupted=not (entry.finished or refused))
+
+    def _make(self, outage: Unreachable | None) -> Steps:
+        entry = self._entry
+        try:
+            if entry.ungoverned:
+                raise InDoubt(f"the call {entry.key} has run without the ledger already", run=self._journal.id)
             try:
+                if outage:
+                    raise outage
                 self._propose()
             except Unreachable as error:
                 # A call that the gate is known to have held stays held.
-                if not self._journal.fail_open or self._key in self._keys.held:
+                if not self._journal.fail_open or entry.held:
                     raise
-                self._keys.ungoverned.add(self._key)
+                entry.ungoverned = entry.finished = True
                 return (yield from ungoverned(self._journal, self._call, error))
             return (yield from self._see_through())
         except Unreachable as error:
             if self._state.get("stage") == "in_doubt":
                 raise self._error(InDoubt, f"it may or may not have had its effect, and {error}") from error
             raise
-        finally:
-            if self._key in self._keys.ungoverned or self._state.get("stage") in _FINAL:
-                self._keys.held.discard(self._key)
-            else:
-                self._keys.leave_unfinished(self._call, self._key)
 
     def _propose(self) -> None:
-        claim = self._keys.claims.pop(self._key, None) or fresh_key()
-        body = {"key": self._key, "tool": self._contract.name, "arguments": self._call.arguments, "claim": claim}
+        entry = self._entry
+        claim = self._sequence.claim(entry)
+        body = {"key": entry.key, "tool": self._contract.name, "arguments": self._call.arguments, "claim": claim}
         while True:
             try:
                 self._state = self._journal.post("/calls", body)
-                self._keys.held.add(self._key)
+                entry.held = True
                 return
             except Unreachable:
-                self._keys.claims[self._key] = claim
+                entry.claim, entry.granted = claim, True
                 raise
             except (AwaitingApproval, InDoubt):
                 # It is the run that is held, by a pause or by another call.
-                self._keys.held.add(self._key)
+                entry.held = True
                 if self._call.cancelled.wait(min(self._time_left(), 0.5)) or not self._time_left():
                     raise
 
@@ -89,12 +104,17 @@ class GovernedCall:
                 succeeded, result = yield from self._attempt()
                 if succeeded:
                     return result
+            elif state["attempts"] and not (self._entry.granted or self._entry.keyed or self._entry.recorded):
+                raise self._sequence.refuse(
+                    self._call, f"another block has just made an equal one, call {state['call']}"
+                )
             elif stage in _FINAL:
                 return self._recorded()
             elif stage == "in_doubt" and self._contract.lookup and looked_up < state["attempts"]:
                 looked_up = state["attempts"]
                 receipt = yield self._look_up
                 if receipt is not None:
+                    refuse_lazy(f"the lookup of {self._contract.name}", receipt)
                     self._report_success(state["attempts"], receipt)
                     if self._state["stage"] == "succeeded":
                         return receipt
@@ -137,6 +157,7 @@ class GovernedCall:
         attempt = granted["attempt"]
         grant = Grant(state["run"], state["call"], attempt, granted["idempotency_key"], granted.get("continuation"))
         self._tries += 1
+        self._entry.granted = True
         if not self._call.unchanged():
             self._report(attempt, "failed", "its arguments were changed after the decision")
             raise self._error(ToolFailed, "its arguments were changed after the decision, so it was not run")
@@ -150,12 +171,16 @@ class GovernedCall:
             self._report_failure(attempt, outcome, error)
             if outcome == "failed" or not isinstance(error, Exception):
                 raise
+            if isinstance(error, LazyResult):
+                raise self._error(InDoubt, str(error)) from error
             self._failure = error
             return False, None
         self._report_success(attempt, result)
         return True, result
 
     def _outcome_of(self, error: BaseException, risk: str) -> str:
+        if isinstance(error, LazyResult):
+            return "failed" if risk == "read" else "unknown"
         if isinstance(error, self._contract.transient):
             return "transient"
         if isinstance(error, self._contract.no_effect) or (risk == "read" and isinstance(error, Exception)):
@@ -197,10 +222,17 @@ class GovernedCall:
         """Return or raise what the record says of a finished call."""
         state, stage = self._state, self._state["stage"]
         reason = state.get("reason") or stage
+        if not self._tries and (self._entry.finished or state["attempts"]):
+            words = "call %d of %s in run %d is not made again, and gets its recorded outcome: %s"
+            log.warning(words, state["call"], self._contract.name, state["run"], stage)
         if stage == "succeeded":
             return self._decoded(state.get("result"))
         if stage == "failed":
             raise self._error(ToolFailed, reason)
+        if stage == "erred":
+            erred = self._error(ToolFailed, f"it failed, and may have had an effect: {reason}")
+            erred.erred = True
+            raise erred
         if stage != "rejected" and "seal" in state and not state.get("rule"):
             ended = RunEnded(f"run {state['run']} has ended: {reason}", run=state["run"], call=state["call"])
             ended.end = state["seal"]["end"]
@@ -219,11 +251,14 @@ class GovernedCall:
             raise self._error(DocketError, "it succeeded, and its result was erased")
         text = base64.b64decode(result["payload_base64"]) if "payload_base64" in result else result.get("payload", "")
         try:
-            value = json.loads(text)
+            value = restored(text, leniently=self._contract.decode is not None)
         except ValueError:
             return text or None  # the note of the person who confirmed the effect
+        except NoJSONForm as error:
+            advice = f"give {self._contract.name} a decode= that makes a result from the text"
+            raise self._error(DocketError, f"it succeeded, and {error}; {advice}") from None
         return self._contract.decode(value) if self._contract.decode else value
 
-    def _error(self, kind: type[DocketError], words: str) -> DocketError:
+    def _error(self, kind: type[E], words: str) -> E:
         run, call = self._state["run"], self._state["call"]
         return kind(f"call {call} of {self._contract.name} in run {run}: {words}", run=run, call=call)

@@ -4,13 +4,14 @@ from typing import Any
 from ._call import Call
 from ._errors import Unreachable
 from ._journal import Journal, fresh_key, log
+from ._record import UNGOVERNED_CALL
 from ._steps import NotRun, Steps
-from ._values import in_words, recordable
+from ._values import as_json, in_words, recordable
 
 
 def observed(journal: Journal, call: Call) -> Steps:
     """Record a call, run it, and record its result."""
-    action = json.dumps({"tool": call.contract.name, "arguments": call.arguments})
+    action = as_json({"tool": call.contract.name, "arguments": call.arguments})
     try:
         seq = journal.post("/events", {"key": fresh_key(), "events": [{"type": "tool_call", "payload": action}]})["seq"]
     except Unreachable as error:
@@ -39,11 +40,12 @@ def ungoverned(journal: Journal, call: Call, outage: Unreachable) -> Steps:
     log.warning("%s runs without the ledger: %s", call.contract.name, outage)
     record: dict[str, Any] = {"tool": call.contract.name, "arguments": call.arguments}
     try:
-        record["result"] = yield lambda: call.run(None)
-        return record["result"]
+        result = yield lambda: call.run(None)
+        record["result"] = json.loads(recordable(result))
+        return result
     except BaseException as error:
         record["error"] = in_words(error)
         raise
     finally:
-        event = {"type": "docket.ungoverned_call", "payload": recordable(record)}
+        event = {"type": UNGOVERNED_CALL, "payload": recordable(record)}
         journal.keep("/events", {"key": fresh_key(), "events": [event]})

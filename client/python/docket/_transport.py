@@ -12,6 +12,7 @@ import urllib.parse
 from typing import Any
 
 from ._errors import Refused, Unreachable, error_of
+from ._values import as_json
 
 _IDLE_CONNECTIONS = 16
 _LONGEST_PAUSE = 2.0
@@ -74,7 +75,7 @@ class Transport:
 
     def request(self, method: str, path: str, body: object = None, *, held: float = 0) -> dict[str, Any]:
         """Return the server's answer. `held` is how long the server was asked to hold it."""
-        data = None if body is None else json.dumps(body, allow_nan=False, separators=(",", ":")).encode()
+        data = None if body is None else as_json(body).encode()
         deadline, pause = time.monotonic() + self.patience + held, 0.02
         while True:
             retry_after = 0.0

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import http.server
 import json
+import logging
 import os
 import pathlib
 import shutil
@@ -12,8 +13,11 @@ import tempfile
 import threading
 import time
 import unittest
+import unittest.mock
 
 import docket
+
+logging.getLogger("docket").addHandler(logging.NullHandler())
 
 POLICY = """
 default: allow
@@ -82,6 +86,12 @@ class Server:
         if done.returncode:
             raise AssertionError(done.stderr)
         return done.stdout
+
+    def post(self, path, body):
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        with contextlib.closing(http.client.HTTPConnection(self.address)) as connection:
+            connection.request("POST", path, json.dumps(body), headers)
+            return json.loads(connection.getresponse().read())
 
     def rows(self, *arguments):
         return [json.loads(line) for line in self.command("--json", *arguments).splitlines()]
@@ -154,6 +164,12 @@ class Case(unittest.TestCase):
         client = docket.Docket(self.proxy.url, self.server.token, **options)
         self.addCleanup(client.close)
         return client
+
+    def wait_for_order(self, seconds):
+        """Set how long a call that comes out of order waits for those before it."""
+        patch = unittest.mock.patch("docket._sequence.REORDER_SECONDS", seconds)
+        patch.start()
+        self.addCleanup(patch.stop)
 
     def pay_with(self, ledger, **options):
         @ledger.tool(**options)

@@ -51,16 +51,18 @@ class Governed(Case):
         self.assertEnd(run, "ended")
 
     def test_a_run_that_awaits_approval_is_taken_up_again_from_its_top(self):
-        def agent():
+        def agent(replay=False):
             pay = self.pay_with(ledger := self.client())
-            with ledger.run("approval") as run:
+            with ledger.run("approval", replay=replay) as run:
                 return run, [pay(1), pay(1), pay(500)]
 
         with self.assertRaises(docket.AwaitingApproval) as caught:
             agent()
         self.server.rule("approve", caught.exception.run)
-        for _ in range(2):
-            run, results = agent()
+        for replay in (False, True):
+            with self.assertLogs("docket") as logged:
+                run, results = agent(replay)
+            self.assertEqual(len(logged.output), 2 + replay)
             self.assertEqual((results, self.effects), ([{"paid": 1}, {"paid": 1}, {"paid": 500}], [1, 1, 500]))
         self.assertLog(run, f"{CALL} {CALL} tool_call decision ruling run_resumed dispatch tool_result run_sealed")
 

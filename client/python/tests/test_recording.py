@@ -26,7 +26,6 @@ class Recording(Case):
             create(model="small", system="be brief", messages=messages)
             messages.append({"role": "assistant", "content": "hi"})
             create(model="small", system="be brief", messages=iter(messages))
-            self.assertRaisesRegex(docket.DocketError, "stream", create, stream=True)
             with self.assertRaises(docket.RunEnded) as caught:
                 create(model="undeclared")
         self.assertEqual(caught.exception.end, "budget_exhausted")
@@ -58,3 +57,29 @@ class Recording(Case):
         state = self.server.rows("replay", str(run.id))[0]
         self.assertEqual((state["failed_results"], state["unmatched_results"], self.effects), (1, 0, [500]))
         self.assertRaises(ValueError, self.ledger.run, governed=False, scope={"to": "ada"})
+
+    def test_what_cannot_be_counted_is_refused(self):
+        cut_short = [{"type": "message_start", "message": {"usage": {"input_tokens": 9, "output_tokens": 1}}}]
+        with self.ledger.run() as run:
+            for response in ("text", {"usage": None}, {"usage": {"total": 5}}):
+                self.assertRaisesRegex(docket.DocketError, "counted", self.ledger.model(lambda r: r), response)
+                self.assertRaisesRegex(docket.DocketError, "counted", run.model_call, response)
+            for chunks in (["a", "b"], cut_short):
+                self.assertRaisesRegex(docket.DocketError, "counted", list, self.ledger.model(iter)(chunks))
+        self.assertEqual(self.server.rows("replay", str(run.id))[0]["tokens"], 10)
+        with self.assertLogs("docket"), self.ledger.run(governed=False):
+            self.assertEqual(self.ledger.model(str)("text"), "text")
+
+    def test_a_stream_that_is_left_is_counted_and_a_spent_budget_stops_the_next_call(self):
+        def stream():
+            self.effects.append("asked")
+            yield {"choices": [{"index": 0, "delta": {"content": "a"}}]}
+            yield {"usage": {"prompt_tokens": 600, "completion_tokens": 1}}
+
+        create = self.ledger.model(stream)
+        with self.ledger.run(self.id(), keep_open=True):
+            next(create())
+        with self.ledger.run(self.id()) as run:
+            self.assertRaises(docket.RunEnded, list, create())
+            self.assertRaises(docket.RunEnded, create)
+        self.assertEqual((self.server.rows("replay", str(run.id))[0]["tokens"], len(self.effects)), (1202, 2))

@@ -2,6 +2,7 @@ needs python3
 @run docket serve
 @save lines.py
 @save keyed.py
+@save turns.py
 
 # What the reader's agent has already.
 cat >loop.py <<'END'
@@ -24,6 +25,7 @@ with ledger.run("twice"):
     refund(4712, 40)
     refund(4712, 40)
 END
-cat loop.py lines.py keyed.py twice.py | python3 -
+cat loop.py lines.py keyed.py twice.py turns.py | python3 -
 prints 'docket show refund-4711' '...completed...Refund order 4711...dispatch...'
 prints 'docket show twice | grep -c dispatch' 1
+prints 'docket show thread-1' '...completed...docket.turn_ended...docket.turn_ended...'
