@@ -185,6 +185,12 @@ func TestAP256EndorsementKeyIsProvedByACertificateFromAFile(t *testing.T) {
 	s.newRoot(makerRoot, "maker.key")
 	s.run("openssl x509 -new -subj /CN=chip -force_pubkey ek.pem -days 1 -CA " + makerRoot + " -CAkey maker.key -out ek.crt")
 	s.run(initInTPM + " --tpm-certs ek.crt")
+	s.proveTPM()
+}
+
+// proveTPM has an auditor who pins only the maker's root prove the ledger's key.
+func (s *shell) proveTPM() {
+	s.t.Helper()
 	s.pinMaker()
 	s.write("checkpoint", s.run("docket checkpoint"))
 	s.run("docket-verify tpm-challenge --trust trust checkpoint -o challenge --keep pending")

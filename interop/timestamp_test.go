@@ -2,6 +2,7 @@ package interop
 
 import (
 	"bytes"
+	"encoding/asn1"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -96,4 +97,53 @@ func TestOpenSSLStampsACheckpoint(t *testing.T) {
 	use(other.URL, "clock.pem")
 	s.exits(1, "docket export --all -o refused", "0 of the 1 timestamps")
 	s.lacks("refused")
+}
+
+// signedAgain returns an authority that has openssl cms sign the TSTInfo of openssl ts, which knows fewer ways to sign.
+func (s *shell) signedAgain(first *httptest.Server, name, kind, options string) *httptest.Server {
+	named := strings.NewReplacer("NAME", name).Replace
+	s.run(named("openssl req -x509 -newkey " + kind + " -nodes -subj /CN=NAME -days 1 -CA clock.pem -CAkey clock.key -keyout NAME.key -out NAME.pem " +
+		"-addext extendedKeyUsage=critical,timeStamping -addext basicConstraints=critical,CA:FALSE"))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := httptest.NewRecorder()
+		first.Config.Handler.ServeHTTP(answer, r)
+		var reply struct{ Status, Token asn1.RawValue }
+		must(asn1.Unmarshal(answer.Body.Bytes(), &reply))
+		for _, line := range []string{
+			"openssl cms -verify -noverify -inform DER",
+			"openssl cms -sign -binary -nodetach -outform DER -econtent_type id-smime-ct-TSTInfo -signer NAME.pem -inkey NAME.key " + options,
+		} {
+			command := s.command(named(line))
+			command.Stdin = bytes.NewReader(reply.Token.FullBytes)
+			reply.Token = asn1.RawValue{FullBytes: must(command.Output())}
+		}
+		must(w.Write(must(asn1.Marshal(reply))))
+	}))
+	s.t.Cleanup(server.Close)
+	return server
+}
+
+func TestTokensAreTakenInTheWaysThatOpenSSLSignsThem(t *testing.T) {
+	s := newShell(t)
+	clock := s.authority("clock", "ec -pkeyopt ec_paramgen_curve:P-256")
+	s.run("docket init")
+	const pss = "-keyopt rsa_padding_mode:pss "
+	for name, c := range map[string]struct{ kind, options, refusal string }{
+		"pss":        {"rsa:2048", pss + "-keyopt rsa_pss_saltlen:32", ""},
+		"long-salt":  {"rsa:2048", pss + "-md sha512 -keyopt rsa_pss_saltlen:100", ""},
+		"pss-key":    {"rsa-pss -pkeyopt rsa_keygen_bits:2048", pss + "-md sha384 -keyopt rsa_pss_saltlen:20", ""},
+		"key-id":     {"ec -pkeyopt ec_paramgen_curve:P-384", "-keyid -md sha384", ""},
+		"pss-sha1":   {"rsa:2048", pss + "-md sha1", "SHA-1"},
+		"two-hashes": {"rsa:2048", pss + "-keyopt rsa_mgf1_md:sha512", "MGF1"},
+	} {
+		s.write("ledger/config.yaml", "timestamps:\n  - url: "+s.signedAgain(clock, name, c.kind, c.options).URL+"\n    root: ../clock.pem\n")
+		s.run("docket import " + s.transcript(name, 1))
+		if c.refusal != "" {
+			s.exits(1, "docket checkpoint", c.refusal)
+			continue
+		}
+		s.write("trust", s.run("docket trust"))
+		s.write("checkpoint", s.run("docket checkpoint"))
+		s.run("docket-verify --trust trust checkpoint", "recorded no later than", "CN="+name)
+	}
 }

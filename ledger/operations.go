@@ -2,12 +2,12 @@ package ledger
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"path/filepath"
 	"time"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/certificate"
 	"github.com/docket-ledger/docket/signer"
 	"github.com/docket-ledger/docket/signer/tpm"
 )
@@ -113,8 +113,8 @@ func rotationTo(next NewKey) (rotation, error) {
 	r := rotation{Type: next.Type, Passphrase: next.Passphrase}
 	if next.TPM != nil {
 		setup := *next.TPM
-		for _, certificate := range setup.Certificates {
-			r.Certificates = append(r.Certificates, certificate.Raw)
+		for _, given := range setup.Certificates {
+			r.Certificates = append(r.Certificates, given.Raw)
 		}
 		setup.Path, setup.Certificates = absolute(setup.Path), nil
 		r.TPM = &setup
@@ -129,11 +129,11 @@ func (r rotation) newKey() (NewKey, error) {
 	}
 	next.TPM = new(*r.TPM)
 	for _, raw := range r.Certificates {
-		certificate, err := x509.ParseCertificate(raw)
+		parsed, err := certificate.Parse(raw)
 		if err != nil {
 			return NewKey{}, err
 		}
-		next.TPM.Certificates = append(next.TPM.Certificates, certificate)
+		next.TPM.Certificates = append(next.TPM.Certificates, parsed)
 	}
 	return next, nil
 }

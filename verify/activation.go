@@ -1,12 +1,8 @@
 package verify
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/rsa"
 	"crypto/sha256"
-	"crypto/x509"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -16,6 +12,8 @@ import (
 	"github.com/google/go-tpm/tpm2"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/certificate"
+	"github.com/docket-ledger/docket/internal/endorsement"
 )
 
 // credentialHeader begins a credential file of tpm2-tools: its magic number and version.
@@ -74,26 +72,15 @@ func (t *TPM) Challenge() (challenge, pending []byte, err error) {
 
 // endorsementKey puts a certificate's key into the TCG's default template for its kind.
 func endorsementKey(der []byte) (tpm2.LabeledEncapsulationKey, error) {
-	certificate, err := x509.ParseCertificate(der)
+	ek, err := certificate.Parse(der)
 	if err != nil {
 		return nil, err
 	}
-	switch public := certificate.PublicKey.(type) {
-	case *rsa.PublicKey:
-		if area := tpm2.RSAEKTemplate; public.N.BitLen() == 2048 && public.E == 65537 {
-			area.Unique = tpm2.NewTPMUPublicID(tpm2.TPMAlgRSA, &tpm2.TPM2BPublicKeyRSA{Buffer: public.N.Bytes()})
-			return tpm2.ImportEncapsulationKey(&area)
-		}
-	case *ecdsa.PublicKey:
-		if point, err := public.Bytes(); err == nil && public.Curve == elliptic.P256() {
-			area := tpm2.ECCEKTemplate
-			area.Unique = tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{
-				X: tpm2.TPM2BECCParameter{Buffer: point[1:33]}, Y: tpm2.TPM2BECCParameter{Buffer: point[33:]},
-			})
-			return tpm2.ImportEncapsulationKey(&area)
-		}
+	area, err := endorsement.Area(ek.PublicKey)
+	if err != nil {
+		return nil, err
 	}
-	return nil, errors.New("the endorsement key is neither RSA-2048 nor P-256")
+	return tpm2.ImportEncapsulationKey(&area)
 }
 
 // ConfirmActivation returns the line for the trust file, if response is the

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/certificate"
 )
 
 const certificationLabel = "docket/certification/v1"
@@ -121,11 +122,11 @@ func parseEach(ders [][]byte) ([]*x509.Certificate, error) {
 	certificates := make([]*x509.Certificate, len(ders))
 	for i, der := range ders {
 		var err error
-		if certificates[i], err = x509.ParseCertificate(der); err != nil {
+		if certificates[i], err = certificate.ParseUntrusted(der); err != nil {
 			return nil, fmt.Errorf("certificate %d: %.200w", i+1, err)
 		}
 	}
-	return certificates, checkKeySizes(certificates)
+	return certificates, nil
 }
 
 func (a *Attestation) check(signer key, text string) (*TPM, error) {

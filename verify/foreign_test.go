@@ -12,9 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/digitorus/pkcs7"
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
+
+	"github.com/docket-ledger/docket/internal/certificate"
+	"github.com/docket-ledger/docket/internal/rfc3161"
 )
 
 func wantFailure(t *testing.T, err error, verdict Verdict, reason string) {
@@ -37,7 +39,7 @@ func TestATokenThatIsNotDERIsNeverParsed(t *testing.T) {
 	for range 16 {
 		overlapping = append([]byte{0x30, 2}, sequenceOf(overlapping)...)
 	}
-	for range maxTokenDepth {
+	for range rfc3161.MaxDepth {
 		deep = sequenceOf(deep)
 	}
 	for _, token := range [][]byte{sequenceOf(overlapping), deep, slices.Concat(annex.Timestamps[0], []byte{5, 0})} {
@@ -47,7 +49,7 @@ func TestATokenThatIsNotDERIsNeverParsed(t *testing.T) {
 }
 
 func TestATokenPastItsLimitIsNeverParsed(t *testing.T) {
-	for size, reason := range map[int]string{maxTokenSize: "not one value in DER", maxTokenSize + 1: "past the limit of 32 KiB"} {
+	for size, reason := range map[int]string{rfc3161.MaxSize: "not one value in DER", rfc3161.MaxSize + 1: "past the limit of 32 KiB"} {
 		_, err := under("timestamp-root")(must(Annex{Timestamps: [][]byte{make([]byte, size)}}.Attach(vector("checkpoint/good.checkpoint"))))
 		wantFailure(t, err, Tampered, reason)
 	}
@@ -59,12 +61,16 @@ func TestACertificateWithAHugeKeyIsNeverUsed(t *testing.T) {
 		modulus := new(big.Int).SetBit(big.NewInt(1), bits-1, 1)
 		return must(x509.CreateCertificate(nil, &x509.Certificate{SerialNumber: big.NewInt(1)}, &x509.Certificate{}, &rsa.PublicKey{N: modulus, E: 65537}, issuer))
 	}
-	if _, err := parseEach([][]byte{withModulus(maxModulusBits)}); err != nil {
+	if _, err := parseEach([][]byte{withModulus(certificate.MaxModulusBits)}); err != nil {
 		t.Error(err)
 	}
-	huge := withModulus(maxModulusBits + 1)
+	huge := withModulus(certificate.MaxModulusBits + 1)
 	_, inChain := parseEach([][]byte{huge})
-	_, _, inToken := openToken(must(pkcs7.DegenerateCertificate(huge)))
+	// Signed data that holds the certificate, and has no content and no signer.
+	const signedData, version, none = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02", "\x02\x01\x01", "\x31\x00"
+	tagged := func(content []byte) []byte { return append([]byte{0xa0}, sequenceOf(content)[1:]...) }
+	inner := sequenceOf(slices.Concat([]byte(version+none), sequenceOf([]byte(signedData)), tagged(huge), []byte(none)))
+	_, inToken := rfc3161.Open(sequenceOf(append([]byte(signedData), tagged(inner)...)))
 	for _, err := range []error{inChain, inToken} {
 		if !strings.Contains(fmt.Sprint(err), "limit of 8192 bits") {
 			t.Errorf("got %v", err)

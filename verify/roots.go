@@ -1,12 +1,13 @@
 package verify
 
 import (
-	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/docket-ledger/docket/internal/certificate"
 )
 
 // RootKind is what a certificate in a trust file is pinned for.
@@ -22,13 +23,13 @@ const (
 func FormatRoots(kind RootKind, file []byte) (string, error) {
 	certificates, err := ParseCertificates(file)
 	var lines strings.Builder
-	for _, certificate := range certificates {
-		fmt.Fprintf(&lines, "# %.200q\n%s %s\n", certificate.Subject, kind, strictBase64.EncodeToString(certificate.Raw))
+	for _, c := range certificates {
+		fmt.Fprintf(&lines, "# %.200q\n%s %s\n", c.Subject, kind, strictBase64.EncodeToString(c.Raw))
 	}
 	return lines.String(), err
 }
 
-// ParseCertificates returns the one or more certificates in a PEM or DER file.
+// ParseCertificates returns the one or more certificates in a PEM or DER file, which may be padded as a TPM has them.
 func ParseCertificates(file []byte) ([]*x509.Certificate, error) {
 	der := file
 	if text, err := readText(strings.NewReader(string(file)), ""); err == nil && strings.Contains(text, "-----BEGIN ") {
@@ -40,8 +41,11 @@ func ParseCertificates(file []byte) ([]*x509.Certificate, error) {
 			der = append(der, block.Bytes...)
 		}
 	}
-	certificates, err := x509.ParseCertificates(der)
-	if err != nil || len(certificates) == 0 {
+	certificates, err := certificate.ParseAll(der)
+	if err != nil {
+		return nil, fmt.Errorf("expected X.509 certificates in PEM or DER: certificate %d: %.200w", len(certificates)+1, err)
+	}
+	if len(certificates) == 0 {
 		return nil, errors.New("expected X.509 certificates in PEM or DER")
 	}
 	return certificates, nil
@@ -55,28 +59,16 @@ func addRoot(roots *[]*x509.Certificate, args []string) error {
 	if err != nil {
 		return errors.New("the certificate is not base64")
 	}
-	root, err := x509.ParseCertificate(der)
+	root, err := certificate.Parse(der)
 	*roots = append(*roots, root)
 	return err
-}
-
-// maxModulusBits bounds the work of checking an RSA signature, which package x509 does not.
-const maxModulusBits = 8192
-
-func checkKeySizes(certificates []*x509.Certificate) error {
-	for i, certificate := range certificates {
-		if key, isRSA := certificate.PublicKey.(*rsa.PublicKey); isRSA && key.N.BitLen() > maxModulusBits {
-			return fmt.Errorf("the RSA key of certificate %d is past the limit of %d bits", i+1, maxModulusBits)
-		}
-	}
-	return nil
 }
 
 // poolOf is never nil, which would stand for the system's roots.
 func poolOf(certificates ...*x509.Certificate) *x509.CertPool {
 	pool := x509.NewCertPool()
-	for _, certificate := range certificates {
-		pool.AddCert(certificate)
+	for _, c := range certificates {
+		pool.AddCert(c)
 	}
 	return pool
 }

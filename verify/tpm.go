@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/google/go-tpm/tpm2"
 
@@ -131,4 +132,11 @@ func registers(selection tpm2.TPMLPCRSelection, values [][]byte) (map[int]event.
 		return nil, mismatch
 	}
 	return numbered, nil
+}
+
+// recoverParser turns the panic of another module's parser, on bytes that anyone can write, into an error.
+func recoverParser(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("it is malformed (%v)", cause)
+	}
 }

@@ -80,7 +80,7 @@ func (f *keyFlags) parse() (signer.Algorithm, *tpm.Setup, error) {
 // warnIfUnendorsed says so at once, because only a new key can mend it.
 func warnIfUnendorsed(keyFile string) {
 	if key, err := tpm.Load(keyFile); err == nil && !key.Endorsed() {
-		warn("the TPM holds no endorsement certificate, so no auditor can prove that the key is in it; --tpm-certs supplies one for a new key")
+		warn("no auditor can prove that the key is in the TPM: %s; --tpm-certs supplies a certificate for a new key", key.Unendorsed())
 	}
 }
 

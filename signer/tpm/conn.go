@@ -132,8 +132,11 @@ func (c *conn) sweep(sessions bool, names ...[]byte) {
 	}
 }
 
-func (c *conn) loaded(kind tpm2.TPMHT) []tpm2.TPMHandle {
-	list, err := tpm2.GetCapability{Capability: tpm2.TPMCapHandles, Property: uint32(kind) << 24, PropertyCount: 64}.Execute(c)
+func (c *conn) loaded(kind tpm2.TPMHT) []tpm2.TPMHandle { return c.handlesFrom(tpm2.TPMHandle(kind) << 24) }
+
+// handlesFrom returns in order the handles of one kind, from the first on.
+func (c *conn) handlesFrom(first tpm2.TPMHandle) []tpm2.TPMHandle {
+	list, err := tpm2.GetCapability{Capability: tpm2.TPMCapHandles, Property: uint32(first), PropertyCount: 64}.Execute(c)
 	if err != nil {
 		return nil
 	}

@@ -19,7 +19,7 @@ type Setup struct {
 	Path string
 	// PCRs binds the key to the present values of these SHA-256 registers. Once one changes, the key signs no more.
 	PCRs []uint
-	// Certificates are the issuers of the TPM's endorsement certificate, and that certificate if the TPM does not hold it.
+	// Certificates are the endorsement certificate and its issuers, as far as the TPM does not hold them.
 	Certificates []*x509.Certificate
 }
 
@@ -34,10 +34,8 @@ func Create(setup Setup) (*Key, error) {
 		return nil, err
 	}
 	certification := &k.stored.Certification
-	for _, step := range []func(*conn) error{k.makeKeys, k.certify, func(c *conn) (err error) {
-		certification.Certificates, err = c.endorsementChain(setup.Certificates)
-		return err
-	}} {
+	endorse := func(c *conn) error { return k.endorse(c, setup.Certificates) }
+	for _, step := range []func(*conn) error{k.makeKeys, k.certify, endorse} {
 		if err := k.use(step); err != nil {
 			return nil, err
 		}

@@ -2,101 +2,81 @@ package tpm
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
-	"crypto/rsa"
 	"crypto/x509"
-	"encoding/asn1"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/google/go-tpm/tpm2"
 	"golang.org/x/crypto/cryptobyte"
+
+	"github.com/docket-ledger/docket/internal/certificate"
+	"github.com/docket-ledger/docket/internal/endorsement"
 )
 
-// Where the TCG's EK Credential Profile puts the certificates of the P-256 and the RSA-2048 endorsement key.
-var certificateIndexes = []tpm2.TPMHandle{0x01c0000a, 0x01c00002}
+// The handles at which a maker or a system may have made endorsement keys persistent.
+const firstPersistentEK, lastPersistentEK tpm2.TPMHandle = 0x81010000, 0x810100ff
 
-const maxCertificates = 8
-
-// endorsementChain returns the endorsement certificate and then its issuers, or nothing if there is none.
-func (c *conn) endorsementChain(given []*x509.Certificate) ([][]byte, error) {
-	var ek *x509.Certificate
-	if at := slices.IndexFunc(given, func(c *x509.Certificate) bool { return !c.IsCA }); at >= 0 {
-		ek = given[at]
-	} else if ek = c.storedCertificate(); ek == nil && len(given) > 0 {
-		return nil, errors.New("the TPM holds no endorsement certificate, and none is among those given")
+// endorsementKey finds or makes the key that the certificate is for.
+func (c *conn) endorsementKey(of *x509.Certificate) (primary, error) {
+	defaults, err := endorsement.Templates(of.PublicKey)
+	if err != nil {
+		return primary{}, err
 	}
-	if ek == nil {
-		return nil, c.broken
-	}
-	if _, err := c.endorsementKey(ek); err != nil {
-		return nil, err
-	}
-	chain := [][]byte{ek.Raw}
-	for _, issuer := range given {
-		if issuer != ek {
-			chain = append(chain, issuer.Raw)
+	// A chip can take half a minute to make an RSA key.
+	for _, handle := range c.handlesFrom(firstPersistentEK) {
+		read, err := tpm2.ReadPublic{ObjectHandle: handle}.Execute(c)
+		if err != nil || handle > lastPersistentEK {
+			break
+		}
+		ek := primary{tpm2.AuthHandle{Handle: handle, Name: read.Name, Auth: tpm2.PasswordAuth(nil)}, read.OutPublic}
+		if ek.is(of.PublicKey) {
+			return ek, nil
 		}
 	}
-	if len(chain) > maxCertificates {
-		return nil, fmt.Errorf("the endorsement chain is past the limit of %d certificates", maxCertificates)
-	}
-	return chain, nil
-}
-
-func (c *conn) storedCertificate() *x509.Certificate {
-	for _, index := range certificateIndexes {
-		// Some makers pad the certificate to the size of its index.
-		var der asn1.RawValue
-		if _, err := asn1.Unmarshal(c.readIndex(index), &der); err != nil {
+	var refusal error
+	for _, template := range append(c.storedTemplate(defaults[0]), defaults...) {
+		ek, err := c.primary(tpm2.TPMRHEndorsement, template)
+		if err != nil {
+			refusal = cmp.Or(refusal, fmt.Errorf("making the endorsement key: %w", err))
 			continue
 		}
-		if certificate, err := x509.ParseCertificate(der.FullBytes); err == nil {
-			return certificate
+		if ek.is(of.PublicKey) {
+			return ek, nil
 		}
+		c.flush(ek.Handle)
 	}
-	return nil
+	return primary{}, cmp.Or(refusal, errors.New("the endorsement certificate is not that of this TPM's endorsement key"))
 }
 
-// readIndex returns nil for an NV index that is missing or cannot be read.
-func (c *conn) readIndex(index tpm2.TPMHandle) (data []byte) {
-	const chunk = 512 // the least that a TPM must be able to return
-	found, err := tpm2.NVReadPublic{NVIndex: index}.Execute(c)
-	if err != nil {
-		return nil
-	}
-	public, err := found.NVPublic.Contents()
-	if err != nil {
-		return nil
-	}
-	handle := tpm2.AuthHandle{Handle: index, Name: found.NVName, Auth: tpm2.PasswordAuth(nil)}
-	for offset := 0; offset < int(public.DataSize); offset += chunk {
-		size := min(chunk, int(public.DataSize)-offset)
-		read, err := tpm2.NVRead{AuthHandle: handle, NVIndex: handle, Size: uint16(size), Offset: uint16(offset)}.Execute(c)
-		if err != nil {
-			return nil
-		}
-		data = append(data, read.Data.Buffer...)
-	}
-	return data
+func (p primary) is(other crypto.PublicKey) bool {
+	public, err := wrapped{Public: p.public.Bytes()}.publicKey()
+	key, ok := public.(interface{ Equal(crypto.PublicKey) bool })
+	return err == nil && ok && key.Equal(other)
 }
 
-// endorsementKey loads the key that the certificate is for.
-func (c *conn) endorsementKey(certificate *x509.Certificate) (tpm2.AuthHandle, error) {
-	template := tpm2.ECCEKTemplate
-	if _, isRSA := certificate.PublicKey.(*rsa.PublicKey); isRSA {
-		template = tpm2.RSAEKTemplate
+// storedTemplate returns the template that the TPM's NV indexes make of a default one, if they change it.
+// They can hold another template, and a nonce for the start of its unique field.
+func (c *conn) storedTemplate(template tpm2.TPMTPublic) []tpm2.TPMTPublic {
+	nonceIndex, size := tpm2.TPMHandle(0x01c0000b), 32
+	if template.Type == tpm2.TPMAlgRSA {
+		nonceIndex, size = 0x01c00003, 256
 	}
-	ek, err := c.primary(tpm2.TPMRHEndorsement, template)
-	if err != nil {
-		return tpm2.AuthHandle{}, fmt.Errorf("making the endorsement key: %w", err)
+	// Without what cannot be read, the key is not the certificate's, and the caller says so.
+	nonce, _ := c.readIndex(nonceIndex)
+	own, _ := c.readIndex(nonceIndex + 1)
+	if parsed, err := tpm2.Unmarshal[tpm2.TPMTPublic](own); err == nil {
+		template = *parsed
+	} else if nonce == nil {
+		return nil
 	}
-	public, err := wrapped{Public: ek.public.Bytes()}.publicKey()
-	if key, ok := public.(interface{ Equal(crypto.PublicKey) bool }); err != nil || !ok || !key.Equal(certificate.PublicKey) {
-		return tpm2.AuthHandle{}, errors.New("the endorsement certificate is not that of this TPM's RSA-2048 or P-256 endorsement key")
+	if nonce != nil {
+		padded := make([]byte, size)
+		copy(padded, nonce)
+		template = endorsement.WithUnique(template, padded, make([]byte, size))
 	}
-	return ek.AuthHandle, nil
+	return []tpm2.TPMTPublic{template}
 }
 
 // Activate returns the secret in an auditor's challenge, which is a credential file as tpm2-tools has it.
@@ -108,7 +88,7 @@ func (k *Key) Activate(challenge []byte) (secret []byte, err error) {
 	if !k.Endorsed() {
 		return nil, errors.New("the key was made without an endorsement certificate")
 	}
-	certificate, err := x509.ParseCertificate(k.stored.Certification.Certificates[0])
+	ek, err := certificate.Parse(k.stored.Certification.Certificates[0])
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +96,7 @@ func (k *Key) Activate(challenge []byte) (secret []byte, err error) {
 		if activate.ActivateHandle, err = k.load(c, &k.stored.AttestationKey); err != nil {
 			return err
 		}
-		if activate.KeyHandle, err = c.authorisedEndorsementKey(certificate); err != nil {
+		if activate.KeyHandle, err = c.authorisedEndorsementKey(ek); err != nil {
 			return err
 		}
 		opened, err := activate.Execute(c)
@@ -131,15 +111,21 @@ func (k *Key) Activate(challenge []byte) (secret []byte, err error) {
 	return secret, err
 }
 
-func (c *conn) authorisedEndorsementKey(certificate *x509.Certificate) (tpm2.AuthHandle, error) {
-	ek, err := c.endorsementKey(certificate)
-	if err == nil {
-		ek.Auth, err = c.session()
+// authorisedEndorsementKey meets the key's policy, unless it takes an empty password as those of the high range do.
+func (c *conn) authorisedEndorsementKey(of *x509.Certificate) (tpm2.AuthHandle, error) {
+	ek, err := c.endorsementKey(of)
+	if err != nil {
+		return tpm2.AuthHandle{}, err
 	}
-	if err == nil {
-		_, err = tpm2.PolicySecret{AuthHandle: tpm2.TPMRHEndorsement, PolicySession: ek.Auth.Handle(), NonceTPM: ek.Auth.NonceTPM()}.Execute(c)
+	area, err := ek.public.Contents()
+	if err != nil || area.ObjectAttributes.UserWithAuth {
+		return ek.AuthHandle, err
 	}
-	return ek, err
+	if ek.Auth, err = c.session(); err != nil {
+		return tpm2.AuthHandle{}, err
+	}
+	_, err = tpm2.PolicySecret{AuthHandle: tpm2.TPMRHEndorsement, PolicySession: ek.Auth.Handle(), NonceTPM: ek.Auth.NonceTPM()}.Execute(c)
+	return ek.AuthHandle, err
 }
 
 func parseChallenge(file []byte) (activate tpm2.ActivateCredential, err error) {

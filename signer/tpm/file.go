@@ -30,6 +30,8 @@ type stored struct {
 	Key            wrapped              `json:"key"`
 	AttestationKey wrapped              `json:"attestation_key"`
 	Certification  verify.Certification `json:"certification"`
+	// Unendorsed says why the certification has no certificates.
+	Unendorsed string `json:"unendorsed,omitempty"`
 }
 
 // wrapped is a TPMT_PUBLIC and the content of a TPM2B_PRIVATE.

@@ -10,6 +10,7 @@ package tpm
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/sha256"
 	"encoding/asn1"
@@ -57,6 +58,14 @@ func (k *Key) Matches(setup Setup) bool {
 
 // Endorsed reports whether the key has its TPM's endorsement certificate, without which it cannot be proved.
 func (k *Key) Endorsed() bool { return len(k.stored.Certification.Certificates) > 0 }
+
+// Unendorsed says why the key is not [Key.Endorsed], and is empty if it is.
+func (k *Key) Unendorsed() string {
+	if k.Endorsed() {
+		return ""
+	}
+	return cmp.Or(k.stored.Unendorsed, errNoCertificate.Error())
+}
 
 // Probe reports whether the key can sign now.
 func (k *Key) Probe() error {

@@ -3,19 +3,11 @@ package vouch
 import (
 	"bytes"
 	"context"
-	"crypto"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/asn1"
-	"errors"
-	"fmt"
-	"math/big"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/digitorus/timestamp"
-
+	"github.com/docket-ledger/docket/internal/rfc3161"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -28,9 +20,7 @@ func (a *authority) String() string { return "the timestamp authority " + a.url.
 
 // ask returns a token over the text of the sheet's checkpoint.
 func (a *authority) ask(ctx context.Context, s *sheet) ([]byte, error) {
-	digest, nonce := sha256.Sum256([]byte(s.Text())), make([]byte, 8)
-	rand.Read(nonce)
-	query := timestamp.Request{HashAlgorithm: crypto.SHA256, HashedMessage: digest[:], Certificates: true, Nonce: new(big.Int).SetBytes(nonce)}
+	query := rfc3161.NewRequest([]byte(s.Text()))
 	request, err := query.Marshal()
 	if err != nil {
 		return nil, err
@@ -42,35 +32,14 @@ func (a *authority) ask(ctx context.Context, s *sheet) ([]byte, error) {
 	if status != http.StatusOK {
 		return nil, unexpected(status)
 	}
-	token, err := parseReply(answer, query.Nonce, func(token []byte) error { return a.check(s, token) })
+	token, err := query.Token(answer)
+	if err == nil {
+		err = a.check(s, token)
+	}
 	if err != nil {
 		return nil, refusal{err}
 	}
 	return token, nil
-}
-
-// parseReply has check pass the token first, because the other module's parser is not safe on a stranger's bytes.
-func parseReply(answer []byte, nonce *big.Int, check func(token []byte) error) ([]byte, error) {
-	var parts struct {
-		Status asn1.RawValue
-		Token  asn1.RawValue `asn1:"optional"`
-	}
-	if _, err := asn1.Unmarshal(answer, &parts); err != nil {
-		return nil, errors.New("its answer is no timestamp")
-	}
-	if len(parts.Token.FullBytes) > 0 {
-		if err := check(parts.Token.FullBytes); err != nil {
-			return nil, err
-		}
-	}
-	reply, err := timestamp.ParseResponse(answer)
-	if err != nil {
-		return nil, fmt.Errorf("its answer is no timestamp: %.200w", err)
-	}
-	if reply.Nonce == nil || reply.Nonce.Cmp(nonce) != 0 {
-		return nil, errors.New("its answer is to another request")
-	}
-	return reply.RawToken, nil
 }
 
 // check judges a token as an auditor will.

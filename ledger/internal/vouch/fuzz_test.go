@@ -1,11 +1,11 @@
 package vouch
 
 import (
-	"math/big"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/docket-ledger/docket/internal/rfc3161"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -37,11 +37,10 @@ func FuzzWitnessAnswer(f *testing.F) {
 }
 
 func FuzzTimestampReply(f *testing.F) {
-	plain, annex, err := verify.DetachAnnex(vector(f, "checkpoint/stamped.checkpoint"))
+	_, annex, err := verify.DetachAnnex(vector(f, "checkpoint/stamped.checkpoint"))
 	if err != nil {
 		f.Fatal(err)
 	}
-	s := &sheet{plain: plain, trust: string(vector(f, "trust/timestamp-root.txt"))}
 	// Members that run past their parents' ends, which a lenient parser never finishes.
 	endless := []byte{5, 0}
 	for range 31 {
@@ -51,9 +50,9 @@ func FuzzTimestampReply(f *testing.F) {
 	// A sequence of the status "granted" and the token.
 	size := 5 + len(annex.Timestamps[0])
 	f.Add(append([]byte{0x30, 0x82, byte(size >> 8), byte(size), 0x30, 3, 2, 1, 0}, annex.Timestamps[0]...))
-	nonce, _ := new(big.Int).SetString("7c1f09a2e4d35b68", 16)
+	request := rfc3161.NewRequest(nil)
 	f.Fuzz(func(t *testing.T, answer []byte) {
-		if _, err := parseReply(answer, nonce, func(token []byte) error { return new(authority).check(s, token) }); err == nil {
+		if _, err := request.Token(answer); err == nil {
 			t.Fatal("a reply without the request's nonce is taken")
 		}
 	})

@@ -44,6 +44,13 @@ func attestations(s *set) {
 	changed("dressed-up", func(t *forge.TPM) { t.Attester = "software" }).proves(level(verify.TPMClaimed), "#custody")
 	changed("another-chip", func(t *forge.TPM) { t.Endorsement = maker.Endorse("other", asn1.ObjectIdentifier{2, 23, 133, 8, 1}) }).proves(level(verify.TPMClaimed), "#custody")
 	changed("another-maker", func(t *forge.TPM) { *t = forge.NewTPM(ecdsaKey, forge.NewCA("Chip maker", "impostor")) }).fails(verify.Untrusted, "A6 | not of a maker")
+	renumbered := func(name string, issuer forge.CA, serial ...byte) *Vector {
+		return changed(name, func(t *forge.TPM) { t.Endorsement = issuer.Renumber(t.Endorsement, serial...) })
+	}
+	renumbered("endorsement-with-a-negative-serial", maker, 0x80, 1).proves(level(verify.TPMClaimed), "A6")
+	renumbered("endorsement-with-a-padded-serial", maker, 0, 0, 1).proves(level(verify.TPMClaimed), "A6")
+	renumbered("endorsement-with-a-padded-serial-of-another-maker", forge.NewCA("Chip maker", "impostor"), 0, 0, 1).
+		fails(verify.Untrusted, "A6 | not of a maker")
 	changed("no-endorsement", func(t *forge.TPM) { t.Endorsement = nil }).fails(verify.Untrusted, "A6 | no endorsement certificate")
 	changed("not-an-endorsement-key", func(t *forge.TPM) { t.Endorsement = maker.Endorse("chip", asn1.ObjectIdentifier{2, 23, 133, 8, 2}) }).
 		fails(verify.Untrusted, "A6 | not that of an endorsement key")

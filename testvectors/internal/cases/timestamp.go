@@ -31,6 +31,9 @@ func timestamps(s *set) {
 	s.reuse("checkpoint/stamp-not-pinned", file).proves(Result{Kind: verify.KindCheckpoint, Size: 12}, "#timestamps")
 	impostor := token(func(p *forge.Stamp) { p.CA, p.Time = forge.NewCA("Clock", "impostor"), p.Time.Add(-3600e9) })
 	stamped("earliest-pinned-stamp", impostor, token(func(p *forge.Stamp) { p.Time = p.Time.Add(3600e9) }), honest.Bytes()).proves(good, "T3")
+	stamped("stamp-with-an-attribute-certificate", token(func(p *forge.Stamp) { p.AttributeCertificate = true })).proves(good, "T1")
+	stamped("stamp-by-rsa-pss", token(func(p *forge.Stamp) { p.Salt = 32 })).proves(good, "T1")
+	stamped("stamp-by-rsa-pss-with-another-salt", token(func(p *forge.Stamp) { p.Salt = 20 })).fails(verify.Tampered, "T1 | signature does not match")
 
 	stamped("stamp-missing").fails(verify.Untrusted, "T3 | has no timestamp")
 	stamped("stamp-from-another-root", impostor).fails(verify.Untrusted, "T3 | no timestamp from an authority")

@@ -2,8 +2,10 @@ package forge
 
 import (
 	"crypto"
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"math/big"
 
 	"github.com/docket-ledger/docket/verify"
@@ -30,6 +32,17 @@ func NewCA(name, seed string) CA {
 
 func (ca CA) issue(subject *x509.Certificate, public crypto.PublicKey) *x509.Certificate {
 	return Must(x509.ParseCertificate(Must(x509.CreateCertificate(nil, subject, ca.certificate, public, ca.key))))
+}
+
+// Renumber issues a certificate again, with a serial number of those bytes, which need not be one that DER allows.
+func (ca CA) Renumber(issued *x509.Certificate, serial ...byte) *x509.Certificate {
+	var parts, fields []asn1.RawValue
+	Must(asn1.Unmarshal(issued.Raw, &parts))
+	Must(asn1.Unmarshal(issued.RawTBSCertificate, &fields))
+	fields[1] = asn1.RawValue{Tag: asn1.TagInteger, Bytes: serial}
+	digest := sha256.Sum256(der(fields).FullBytes)
+	signature := Must(ca.key.Sign(nil, digest[:], crypto.SHA256))
+	return &x509.Certificate{Raw: der(sequence(fields, parts[1], asn1.BitString{Bytes: signature, BitLength: 8 * len(signature)})).FullBytes}
 }
 
 // Certificate returns the root's own.
