@@ -85,7 +85,7 @@ func (c *comparison) compare(what string, given inputs, id string, content []byt
 	given[id] = c.path("changed")
 	shown, want := c.page.verify(given), c.programVerdict(given)
 	c.outcomes[want.Verdict]++
-	if !shown.agrees(want.Verdict) {
+	if !shown.agrees(want) {
 		c.t.Errorf("%s\ndocket-verify says %s: %s\nthe page says: %s", what, want.Verdict, want.Reason, shown.Text)
 	}
 }
@@ -132,7 +132,7 @@ func (c *comparison) damage(sections []capsuleSection) ([]capsuleSection, string
 		sections[i] = pickOne(c, capsuleSection{erasedSection, nil}, capsuleSection{byte(c.IntN(10)), body}, capsuleSection{128, body})
 		return sections, fmt.Sprintf("section %d made kind %d", i, sections[i].kind)
 	}
-	claim := pickOne(c, cborMap{1: "all"}, cborMap{1: "runs"}, cborMap{1: "runs", 4: true}, cborMap{1: "range", 2: c.IntN(8), 3: c.IntN(16)})
+	claim := pickOne(c, cborMap{1: "all"}, cborMap{1: "runs"}, cborMap{1: "runs", 4: true}, cborMap{1: pickOne(c, "range", "period"), 2: c.IntN(8), 3: c.IntN(16)})
 	sections[0].body = deterministic(claim)
 	return sections, fmt.Sprint("claims ", claim)
 }

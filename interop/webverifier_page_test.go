@@ -169,3 +169,18 @@ func TestWebVerifierChecksAnMLDSAWitness(t *testing.T) {
 		signature[0] ^= 1
 	}
 }
+
+func TestWebVerifierNamesARunAsTheProgramDoes(t *testing.T) {
+	need(t, "chromium")
+	s := newShell(t)
+	page := s.webVerifier()
+	for vector, name := range map[string]string{"two-names": "alpha", "name-twice": "beta\ufffd", "name-in-another-case": ""} {
+		given := vectorInputs("capsule/" + vector)
+		page.verify(given).demand(t, "verified")
+		page.expect(fmt.Sprintf(`document.querySelector("#runs td:nth-child(2)").textContent === %q`, name), "true")
+		text := s.run("docket-verify --trust " + must(filepath.Abs(given["trust"].(string))) + " " + must(filepath.Abs(given["evidence"].(string))))
+		if named := strings.Contains(text, fmt.Sprintf("run 1, %q", name)); named != (name != "") || name == "" && strings.Contains(text, "alpha") {
+			t.Errorf("%s: the page names the run %q, and the program says:\n%s", vector, name, text)
+		}
+	}
+}

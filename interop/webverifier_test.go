@@ -3,6 +3,8 @@ package interop
 import (
 	"encoding/json"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -83,13 +85,23 @@ func (page webVerifier) verdict() verdictShown {
 	return shown
 }
 
-// agrees says whether the page's verdict is the right one for evidence within its scope. An unlawful record is intact
-// and complete, so there the page has to leave conduct out in its headline.
-func (shown verdictShown) agrees(verdict string) bool {
-	if verdict == "unlawful" {
-		return shown.Headline == "Verified, but conduct not checked" && strings.Contains(shown.Text, "Conduct was not checked")
+var (
+	shownStep = regexp.MustCompile(`step ([A-Z]\d+)\)`)
+	// outranked are the steps that a breach, which the page cannot see, takes precedence over.
+	outranked = regexp.MustCompile(`^(C17|C23|F2|F3|D\d)$`)
+)
+
+// agrees says whether the page's verdict is the right one for evidence within its scope. A record that fails only
+// for its conduct is intact and complete, so there the page has to leave conduct out in its headline.
+func (shown verdictShown) agrees(want programResult) bool {
+	unjudged := shown.Headline == "Verified, but conduct not checked" && strings.Contains(shown.Text, "Conduct was not checked")
+	switch steps := shownStep.FindAllStringSubmatch(shown.Text, -1); {
+	case want.Verdict == "unlawful" && len(steps) > 0:
+		return !slices.ContainsFunc(steps, func(step []string) bool { return !outranked.MatchString(step[1]) })
+	case want.Verdict == "unlawful" || want.Verdict == "incomplete" && strings.HasPrefix(want.Reason, "the conduct of run"):
+		return unjudged
 	}
-	return shown.Verdict == verdict
+	return shown.Verdict == want.Verdict
 }
 
 func (shown verdictShown) demand(t *testing.T, verdict string, parts ...string) {

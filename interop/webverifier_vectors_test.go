@@ -36,7 +36,7 @@ func (v testVector) inputs() (given inputs, whole bool) {
 	}
 	for option, value := range v.Options {
 		switch {
-		case option == "require_conduct" || option == "require_key":
+		case option == "require_conduct" || option == "require_key" || option == "allow_erased":
 			whole = false
 		case value == true:
 			given[option] = true
@@ -73,10 +73,11 @@ func TestWebVerifierOnEveryVector(t *testing.T) {
 	outcomes := map[string]int{}
 	for _, v := range testVectors() {
 		given, whole := v.inputs()
-		want := v.Verdict
-		if !whole {
-			want = s.programVerdict(given).Verdict
+		program := programResult{Verdict: v.Verdict}
+		if !whole || v.Verdict == "incomplete" {
+			program = s.programVerdict(given)
 		}
+		want := program.Verdict
 		shown := page.verify(given)
 		outcomes[want+" as "+shown.Verdict]++
 		switch {
@@ -84,7 +85,7 @@ func TestWebVerifierOnEveryVector(t *testing.T) {
 			if shown.Verdict == "verified" || shown.Verdict != "undecided" && shown.Verdict != want {
 				t.Errorf("%s is %s and out of scope, but the page says:\n%s", v.Name, want, shown.Text)
 			}
-		case !shown.agrees(want):
+		case !shown.agrees(program):
 			t.Errorf("%s is %s, but the page says:\n%s", v.Name, want, shown.Text)
 		case v.Verdict == "verified":
 			v.compareResult(t, shown)
