@@ -40,10 +40,10 @@ type Timeline struct {
 // Write shows the next event. Recorded text never reaches the first columns, so it cannot pass for an event.
 func (t *Timeline) Write(e event.Event) error {
 	var page strings.Builder
-	clock := t.clockOf(e, &page)
 	if opening, opens := e.Body.(event.RunOpened); opens {
 		t.mode = opening.Mode
 	}
+	clock := t.clockOf(e, &page)
 	entry := describeIn(t.mode, e)
 	if brief, shorter := gist(e); shorter && !t.Full {
 		entry, t.Shortened = brief, true
@@ -70,7 +70,7 @@ func (t *Timeline) Write(e event.Event) error {
 // run the source's time comes first, and among such events the time of the import says nothing until the seal.
 func (t *Timeline) clockOf(e event.Event, page *strings.Builder) string {
 	at, whose := e.Time, ""
-	t.imported = t.imported || e.Seq == 0 && isImport(e)
+	t.imported = t.imported || e.Seq == 0 && t.mode != event.Governed && isImport(e)
 	if _, seals := e.Body.(event.RunSealed); t.imported && !e.SourceTime.IsZero() {
 		at, whose, t.sourced = e.SourceTime, ", by the source's clock", true
 	} else if t.sourced && !seals {

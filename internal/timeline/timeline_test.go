@@ -3,6 +3,7 @@ package timeline
 import (
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/docket-ledger/docket/event"
@@ -60,5 +61,31 @@ func TestAnActionShowsItsCommandAndItsError(t *testing.T) {
 	got := shown(t, Timeline{Width: 200}, body, `{"target":"/bin/rm","command":"rm -r data","error":"permission denied"}`)[0]
 	if !strings.HasSuffix(got, "process exec /bin/rm: rm -r data: permission denied") {
 		t.Errorf("%q", got)
+	}
+}
+
+func TestAGovernedRunIsShownByTheLedgersTimeEvenIfItClaimsToBeAnImport(t *testing.T) {
+	for mode, want := range map[event.Mode]string{event.Governed: "2026-01-01", event.Observed: "2019-01-01"} {
+		var out strings.Builder
+		opening := event.Event{
+			Body: event.RunOpened{Mode: mode}, Payload: event.Payload{State: event.Present, Bytes: []byte(`{"details":{"file":"a"}}`)},
+			Time: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), SourceTime: time.Date(2019, 1, 1, 0, 0, 0, 0, time.UTC),
+		}
+		if err := (&Timeline{Out: &out}).Write(opening); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: %s, %v", mode, &out, err)
+		}
+	}
+}
+
+func TestWhatMayHaveHadAnEffectOrChangedTheRulesIsPutInWords(t *testing.T) {
+	for want, body := range map[string]event.Body{
+		"version 2 of the rules":        event.LedgerUpgraded{Rules: 2},
+		"may have had an effect":        event.ToolResult{Call: 1, Status: event.StatusErred},
+		"far ahead of the clock":        event.LedgerCreated{Succeeds: &event.Succession{Loss: event.LossClock}},
+		"a tool ran without a decision": event.Custom{Name: event.UngovernedCall},
+	} {
+		if got := shown(t, Timeline{Width: 300}, body, "")[0]; !strings.Contains(got, want) {
+			t.Errorf("%q lacks %q", got, want)
+		}
 	}
 }

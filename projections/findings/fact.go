@@ -65,12 +65,18 @@ type reader struct {
 
 // read returns e as a fact, and whether any rule needs more of it than its time.
 func (r *reader) read(e event.Event) (*fact, bool) {
+	if opening, opens := e.Body.(event.RunOpened); opens {
+		r.governed = opening.Mode == event.Governed
+	}
+	if r.governed {
+		// Nothing proves a source time, and one in the far future would stop the rules' clock and keep every intent open.
+		e.SourceTime = time.Time{}
+	}
 	f := &fact{mark: mark{e.Seq, r.timeOf(e)}, body: e.Body, sourced: !e.SourceTime.IsZero()}
 	f.setsClock, r.sourced = r.past && !r.sourced, r.sourced || f.sourced
 	defer r.noteWaiting(e)
 	switch body := e.Body.(type) {
 	case event.RunOpened:
-		r.governed = body.Mode == event.Governed
 	case event.RunResumed:
 		f.expected = r.waiting
 	case event.RunSealed:
@@ -98,7 +104,7 @@ func (r *reader) read(e event.Event) (*fact, bool) {
 func (r *reader) timeOf(e event.Event) time.Time {
 	switch {
 	case !e.SourceTime.IsZero():
-		r.previous, r.past = e.SourceTime, !r.governed && e.Time.Sub(e.SourceTime).Abs() > liveLag
+		r.previous, r.past = e.SourceTime, e.Time.Sub(e.SourceTime).Abs() > liveLag
 	case !r.past:
 		r.previous = e.Time
 	}

@@ -1,7 +1,7 @@
 // Package findings says what went wrong in a run: its anomalies, and where what
 // its processes did differs from what was announced. It reads no clock and does no I/O.
 //
-// [Of] judges a whole run, in the order of its source times. A [Watcher] applies
+// [Of] judges a whole run, in order of time: the ledger's if it is governed, and else its source's. A [Watcher] applies
 // the same rules to one event at a time, and tells each finding as soon as no
 // later event can undo it.
 //

@@ -160,3 +160,11 @@ func TestAFindingStaysSmall(t *testing.T) {
 		t.Errorf("%+v", found)
 	}
 }
+
+func TestAGovernedRunGoesByTheLedgersTime(t *testing.T) {
+	events := script("governed; @0 start step=a; @1 finish step=a")
+	events[1].SourceTime = sourceEpoch
+	if result := judge(t, events, findings.Defaults()); len(result.Findings) > 0 {
+		t.Errorf("a source time made a step long: %+v", result.Findings)
+	}
+}

@@ -73,8 +73,6 @@ func (w *Watch) Observe(e event.Event) {
 	if w.watcher == nil {
 		return
 	}
-	// One source time in the far future would stop the rules' clock, and keep every intent open.
-	e.SourceTime = time.Time{}
 	found, _ := w.watcher.Observe(e)
 	found = slices.DeleteFunc(found, func(f findings.Finding) bool { return f.Escalation != findings.Intervene })
 	if len(found) > 0 && w.recent.count == 0 {

@@ -148,6 +148,6 @@ func (v *visit) findings() error {
 	worstFirst := slices.SortedStableFunc(slices.Values(judged.Findings), func(a, b findings.Finding) int { return b.Severity.Rank() - a.Severity.Rank() })
 	judged.Findings, judged.Matches = worstFirst[begin:end], nil
 	excerpt := page.NewExcerpt(judged)
-	excerpt.Sourced = h.judgement.sourced
+	excerpt.Sourced = h.judgement.sourced && h.Mode != event.Governed
 	return v.show("findings", "Findings of "+h.title(), runPage{Run: h, Excerpt: excerpt, Pager: pages})
 }
