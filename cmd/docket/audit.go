@@ -22,7 +22,8 @@ const auditHelp = `Say what went wrong in runs: their anomalies, and actions tha
   docket audit --trust FILE CAPSULE  the runs of a capsule, once it is verified
 
 A name that is both a run and a file is the run; write ./NAME for the file.
-The exit code is 0 whatever is found, unless --fail-on is given.`
+Findings leave the exit code 0, unless --fail-on is given. Evidence that is authentic is
+audited in full even if it is unlawful (exit code 5) or fails a demand (4).`
 
 // auditing is one invocation of docket audit.
 type auditing struct {
@@ -31,7 +32,12 @@ type auditing struct {
 	reports       files.Reports
 	failOn, trust string
 	matches       bool
+	// conduct and allowErased change what a pinned policy demands.
+	conduct     string
+	allowErased bool
 
+	// failure is the exit code of evidence that is authentic and not verified.
+	failure exitStatus
 	summary audit.Summary
 }
 
@@ -40,7 +46,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var command *cobra.Command
 	command = a.command("audit [RUN... | FILE...]", "Say what went wrong in runs, transcripts or a capsule", 0, -1, func(args []string) error {
 		// An unset shell variable must not switch a check off.
-		for _, name := range []string{"fail-on", "trust", "html", "csv"} {
+		for _, name := range []string{"fail-on", "trust", "require-conduct", "html", "csv"} {
 			if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
 				return usage("--%s is empty", name)
 			}
@@ -55,6 +61,8 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.StringVar(&c.reports.CSV, "csv", "", "write the report to this `FILE`, for a spreadsheet")
 	flags.BoolVar(&c.matches, "matches", false, "also list each action that an intent explains")
 	flags.StringVar(&c.trust, "trust", "", "verify the capsule against this trust `FILE`")
+	flags.StringVar(&c.conduct, "require-conduct", "", "demand this `LEVEL` of the capsule's runs: not-judged, as-recorded, lawful-as-declared or lawful")
+	flags.BoolVar(&c.allowErased, "allow-erased", false, "accept runs whose conduct falls short only through an erasure on record")
 	flags.DurationVar(&c.limits.LongRunning, "long-running", c.limits.LongRunning, "the longest `TIME` that a step, cycle or call may last")
 	flags.Uint64Var(&c.limits.LoopFailures, "loop-failures", c.limits.LoopFailures, "the `NUMBER` of failures in a row that make a loop")
 	flags.DurationVar(&c.limits.LowOutputAge, "low-output-age", c.limits.LowOutputAge, "the `TIME` from which a step's output can be low")
@@ -68,6 +76,9 @@ func (a *app) auditCommand() *cobra.Command {
 func (c *auditing) run(args []string) error {
 	if c.failOn != "" && findings.Severity(c.failOn).Rank() == 0 {
 		return usage("--fail-on takes info, warning or error, not %q", c.failOn)
+	}
+	if c.trust == "" && (c.conduct != "" || c.allowErased) {
+		return usage("--require-conduct and --allow-erased go with --trust")
 	}
 	if err := errors.Join(c.limits.Check(), c.reports.Check(append(slices.Clip(args), c.trust)...)); err != nil {
 		return usageError{err}
@@ -108,18 +119,29 @@ func (c *auditing) list(run audit.Run) error {
 	return nil
 }
 
-// present saves the reports, even of a failed verdict, and lists what was verified.
+// present saves the reports, even of a failed verdict, and lists what is authentic.
 func (c *auditing) present(result *verify.Result, verdict error, describe func(*audit.Audit)) error {
 	audited, err := audit.New(result, verdict, c.limits)
 	if err != nil {
 		return err
 	}
 	describe(audited)
-	if err := errors.Join(verdict, c.reports.Save(audited, c.save)); err != nil {
-		return err
+	unsaved := c.reports.Save(audited, c.save)
+	if unsaved != nil || verdict != nil && !audited.Report.Authentic {
+		return errors.Join(verdict, unsaved)
 	}
-	if audited.Basis == audit.TrustFile && !c.json && !c.reportsToStdout() {
-		fmt.Fprintln(c.out, audited.Report.Text())
+	switch outcome := audited.Report; {
+	case c.json || c.reportsToStdout():
+		if verdict != nil || len(outcome.Warnings) > 0 {
+			fmt.Fprint(os.Stderr, outcome.Headline())
+		}
+	case audited.Basis == audit.TrustFile:
+		fmt.Fprintln(c.out, outcome.Text())
+	case verdict != nil || len(outcome.Warnings) > 0:
+		fmt.Fprintln(c.out, outcome.Headline())
+	}
+	if verdict != nil {
+		c.failure = exitStatus(audited.Report.ExitCode())
 	}
 	for _, run := range audited.Runs {
 		if err := c.list(run); err != nil {
@@ -133,6 +155,8 @@ func (c *auditing) present(result *verify.Result, verdict error, describe func(*
 func (c *auditing) verdict() error {
 	least := findings.Severity(c.failOn).Rank()
 	switch {
+	case c.failure != 0:
+		return c.failure
 	case least == 0:
 	case c.summary.Worst >= least:
 		return exitStatus(1)

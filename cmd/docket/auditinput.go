@@ -17,6 +17,7 @@ import (
 	"github.com/docket-ledger/docket/engine/shadow"
 	"github.com/docket-ledger/docket/internal/audit"
 	"github.com/docket-ledger/docket/internal/importer"
+	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/verify"
 )
@@ -161,8 +162,15 @@ func (c *auditing) proveLedger(l *ledger.Ledger, refs []string, describe func(*a
 	if err != nil {
 		return err
 	}
-	result, verdict := verify.Evidence(&capsule, trust, verify.Options{Judge: gate.NewJudge(), Proofs: shadow.Verifier{}, Keep: audit.KeepAll})
+	result, verdict := verify.Evidence(&capsule, trust, c.options())
 	return c.present(result, verdict, describe)
+}
+
+func (c *auditing) options() verify.Options {
+	return verify.Options{
+		Judge: gate.NewJudge(), Proofs: shadow.Verifier{}, Keep: audit.KeepAll,
+		RequireConduct: verify.Conduct(c.conduct), AllowErased: c.allowErased,
+	}
 }
 
 func (c *auditing) readCapsule(path string) error {
@@ -183,9 +191,9 @@ func (c *auditing) readCapsule(path string) error {
 		defer capsule.Close()
 	}
 	digest := sha256.New()
-	result, verdict := verify.Evidence(io.TeeReader(capsule, digest), trust, verify.Options{Judge: gate.NewJudge(), Proofs: shadow.Verifier{}, Keep: audit.KeepAll})
-	if verdict == nil && result.Kind != verify.KindCapsule {
-		return hinted{fmt.Errorf("%s is a %s, and holds no run to audit", path, result.Kind), "docket-verify checks it"}
+	result, verdict := verify.Evidence(io.TeeReader(capsule, digest), trust, c.options())
+	if proved := report.Authentic(result, verdict); proved != nil && proved.Kind != verify.KindCapsule {
+		return hinted{fmt.Errorf("%s is a %s, and holds no run to audit", path, proved.Kind), "docket-verify checks it"}
 	}
 	return c.present(result, verdict, func(audited *audit.Audit) { audited.OfEvidence(path, digest) })
 }

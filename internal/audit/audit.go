@@ -29,11 +29,11 @@ const (
 type Audit struct {
 	Report *report.Report
 	Basis  Basis
-	// Sources name what was read, and Digest is the SHA-256 of a file of evidence that was verified.
+	// Sources name what was read, and Digest is the SHA-256 of a file of evidence that is authentic.
 	Sources []string
 	Digest  []byte
 	Limits  findings.Thresholds
-	// Runs is empty unless the verdict is verified.
+	// Runs is empty unless the evidence is authentic.
 	Runs []Run
 }
 
@@ -45,6 +45,11 @@ type Run struct {
 	Unparsed uint64
 	// Continues is the earlier run that it goes on from, or 0.
 	Continues uint64
+
+	// Only [New] sets the next three. Remarks say why the conduct is what it is.
+	Remarks  string
+	Breaches []verify.Breach
+	Calls    Calls
 
 	// failures holds how each failed result begins.
 	failures map[uint64]string
@@ -58,10 +63,11 @@ func KeepAll(uint64) bool { return true }
 // New audits what [verify.Evidence] returned.
 func New(result *verify.Result, verdict error, limits findings.Thresholds) (*Audit, error) {
 	a := &Audit{Report: report.New(result, verdict), Limits: limits}
-	if a.Report.Verdict != verify.Verified {
+	if result = report.Authentic(result, verdict); result == nil {
 		return a, nil
 	}
-	for _, proved := range result.Runs {
+	names := approverNames{}
+	for i, proved := range result.Runs {
 		run, err := Judge(func(yield func(event.Event, error) bool) {
 			for _, e := range proved.History {
 				if !yield(e, nil) {
@@ -72,7 +78,10 @@ func New(result *verify.Result, verdict error, limits findings.Thresholds) (*Aud
 		if err != nil {
 			return nil, err
 		}
-		run.Run = proved
+		run.Run, run.Remarks, run.Breaches = proved, a.Report.RunList[i].Remarks(), a.Report.BreachesIn(proved.ID)
+		if len(proved.History) > 0 {
+			run.Calls = follow(proved.History, names.of(proved.History[0]))
+		}
 		a.Runs = append(a.Runs, run)
 	}
 	return a, nil
@@ -103,15 +112,15 @@ func Judge(events iter.Seq2[event.Event, error], limits findings.Thresholds) (ru
 
 // OfEvidence says that the audit is of a file of evidence, which digest has been given as it was read.
 func (a *Audit) OfEvidence(path string, digest hash.Hash) {
-	// After a failure, the file may not have been read to its end.
-	if a.Sources = []string{path}; a.Report.Verdict == verify.Verified {
+	// Other evidence may not have been read to its end.
+	if a.Sources = []string{path}; a.Report.Authentic {
 		a.Digest = digest.Sum(nil)
 	}
 }
 
 // OfLedger says that the audit is a ledger's check of itself.
 func (a *Audit) OfLedger(dir string) {
-	if a.Basis, a.Sources = OwnKey, []string{dir}; a.Report.Verdict == verify.Verified {
+	if a.Basis, a.Sources = OwnKey, []string{dir}; a.Report.Authentic {
 		a.Report.NotChecked = append([]string{
 			"That the key is the right one: the ledger was checked against its own trust file. An auditor runs docket-verify with theirs.",
 		}, a.Report.NotChecked...)

@@ -103,6 +103,9 @@ func (r *Report) listRuns(result *verify.Result) {
 			// A run's id is the log index of its opening.
 			OpenedBefore: result.Scope == verify.ScopePeriod && judged.ID < result.Begin,
 		}
+		if run.Conduct == verify.Breached && run.Shortfall == "" && len(r.BreachesIn(run.ID)) == 0 {
+			run.Shortfall = "a breach in run 0 concerns it"
+		}
 		if judged.ButForErasure != judged.Conduct {
 			run.ButForErasure = judged.ButForErasure
 		}
@@ -111,6 +114,15 @@ func (r *Report) listRuns(result *verify.Result) {
 		}
 		r.RunList = append(r.RunList, run)
 	}
+}
+
+// BreachesIn returns those at the events of one run.
+func (r *Report) BreachesIn(run uint64) []verify.Breach {
+	first := func(run uint64) int {
+		at, _ := slices.BinarySearchFunc(r.Breaches, run, func(b verify.Breach, run uint64) int { return cmp.Compare(b.Run, run) })
+		return at
+	}
+	return r.Breaches[first(run):first(run+1)]
 }
 
 // Counts returns the number of runs at each conduct, in sentences. A run that opened before a period is counted

@@ -37,6 +37,9 @@ func (r *Report) ledger(result *verify.Result) {
 	}
 }
 
+// LacksLedgerEvents reports whether a capsule may lack events of run 0.
+func (r *Report) LacksLedgerEvents() bool { return r.WholeLedger != nil && !*r.WholeLedger }
+
 // Restored reports whether the ledger is known to have been restored, and so to have lost whatever came after its copy.
 func (r *Report) Restored() bool {
 	return slices.ContainsFunc(r.Warnings, func(w verify.Warning) bool { return w.Code == verify.WarnRestored })

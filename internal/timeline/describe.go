@@ -222,11 +222,8 @@ func describeCall(e event.Event, body event.ToolCall) string {
 	if body.Hidden != nil {
 		return fmt.Sprintf("hidden: its tool and arguments are behind the commitment %.16s (%s)", body.Hidden.Value, body.Hidden.Algorithm)
 	}
-	action, _ := rawjson.Parse(e.Payload.Bytes)
-	if tool := action.Get("tool"); tool.IsString() {
-		return tool.Text() + " " + string(action.Get("arguments").Bytes())
-	}
-	return body.Tool + " " + payloadText(e)
+	tool, arguments := Action(e)
+	return tool + " " + arguments
 }
 
 func describeResult(e event.Event, body event.ToolResult) entry {

@@ -15,15 +15,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/audit"
 	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/projections/findings"
 )
 
 // Limits that keep a page usable. It says what it leaves out, and the CSV has every row.
 const (
 	maxFindings = 2000
-	maxEvents   = 5000 // of one run, beside those that a finding or a ruling points to
+	maxEvents   = 5000 // of one run, beside those that a finding, a ruling or a breach points to
 	maxPayload  = 1 << 20
 	// maxOpenRuns is how many runs a page can have and still show each unfolded.
 	maxOpenRuns = 5
@@ -60,9 +62,29 @@ type view struct {
 	Findings []finding
 	Unlisted int
 	Gaps     []ruleCount
-	Rulings  []ruling
+	Requests []*request
+	// Rulings counts those that are proved to be signed.
+	Rulings  int
+	Ledger   []ledgerRow
 	Shown    []*run
 	Unfolded bool
+}
+
+// ledgerRow is an event of run 0.
+type ledgerRow struct {
+	report.LedgerEvent
+	Breaches []string
+}
+
+func ledgerRows(a *audit.Audit) (rows []ledgerRow) {
+	if !a.Report.Authentic {
+		return nil
+	}
+	breaches := reasonsByEvent(a.Report.BreachesIn(event.LedgerRun))
+	for _, e := range a.Report.Ledger {
+		rows = append(rows, ledgerRow{e, breaches[e.Seq]})
+	}
+	return rows
 }
 
 type ruleCount struct {
@@ -81,16 +103,20 @@ func Write(w io.Writer, a *audit.Audit) error {
 	}
 	v := &view{
 		Audit: a, Style: template.CSS(style), Version: output.Version(), Verdict: verdictOf(a), Unfolded: len(a.Runs) <= maxOpenRuns,
-		Policy: Policy(style) + "; form-action 'none'",
+		Policy: Policy(style) + "; form-action 'none'", Ledger: ledgerRows(a),
 	}
-	names := approverNames{}
 	found, gaps := counter{}, counter{}
 	for _, r := range a.Runs {
 		shown := newRun(r, a.Basis)
-		shown.Rulings = rulingsOf(r, names)
+		for _, ruled := range r.Calls.Rulings {
+			if ruled.Signed {
+				v.Rulings++
+			}
+		}
 		v.Summary.Add(r)
 		v.Events += len(r.History)
-		v.Shown, v.Findings, v.Rulings = append(v.Shown, shown), append(v.Findings, shown.findings()...), append(v.Rulings, shown.Rulings...)
+		v.Shown, v.Findings = append(v.Shown, shown), append(v.Findings, shown.findings()...)
+		v.Requests = append(v.Requests, requestsOf(shown)...)
 		found.add(shown.Rows, func(row audit.Row) findings.Rule { return row.Rule })
 		gaps.add(shown.Gaps, func(row audit.Row) findings.Rule { return row.Unevaluated })
 	}

@@ -87,3 +87,38 @@ func TestThePictureGoesBySourceTime(t *testing.T) {
 		t.Errorf("%+v", steps)
 	}
 }
+
+func TestApprovalsShowWhatThePersonSawAndWhetherTheyCounted(t *testing.T) {
+	long := strings.Repeat("x", 3000)
+	page := render(t, audittest.Payments(t, long+"a\u200db"), long+`a<mark>\u200d</mark>b`,
+		"Approved, as one of 2", "It was overruled by the rejection at event 5.",
+		"An approval, one of 2 needed, that has not counted yet", "It had 1 of the 2 approvals that it needed.")
+	if green := strings.Count(page, `class="approve"`); green != 2 {
+		t.Errorf("%d approvals are shown as counted", green)
+	}
+}
+
+func TestAGovernedRunGoesByTheLedgersTime(t *testing.T) {
+	a := audittest.Payments(t, "")
+	history := a.Runs[0].History
+	history[len(history)-2].SourceTime = time.Date(2019, 1, 1, 0, 0, 0, 0, time.UTC)
+	if page := render(t, a, "when the ledger recorded each event"); strings.Contains(page, "2019-") || strings.Contains(page, "source gave") {
+		t.Error(page)
+	}
+	if !slices.IsSortedFunc(inOrderOfTime(newRun(a.Runs[0], a.Basis)), func(a, b event.Event) int { return int(a.Seq) - int(b.Seq) }) {
+		t.Error("the picture is out of order")
+	}
+}
+
+func TestHiddenCharactersAreMarkedAndOthersStay(t *testing.T) {
+	for text, want := range map[string]string{
+		"é 中 א 😀 <&> \\u200d\n":        "é 中 א 😀 &lt;&amp;&gt; \\u200d\n",
+		"a\u200d\u2066b\u00a0":         `a<mark>\u200d\u2066</mark>b<mark>\u00a0</mark>`,
+		"\u3164\ufe0f\u2800\u034f\r\t": `<mark>\u3164\ufe0f\u2800\u034f\u000d\u0009</mark>`,
+		"\U000e0041\xff\ufffd":         `<mark>\udb40\udc41\xff</mark>` + "\ufffd",
+	} {
+		if got := string(exact(text)); got != want {
+			t.Errorf("%q gives %q", text, got)
+		}
+	}
+}

@@ -19,10 +19,11 @@ type Links struct {
 }
 
 // Parts returns a new set of the templates in parts.html.
+// Its function "exact" marks the characters that a reader could miss.
 // Those of an event's row may be defined anew: its number "seq", its words "said", and its "payload".
 func Parts(links Links) (*template.Template, error) {
 	return template.New("").Funcs(template.FuncMap{
-		"line": output.Line, "lines": output.Lines,
+		"line": output.Line, "lines": output.Lines, "exact": exact,
 		"words":  func(term any) string { return strings.ReplaceAll(fmt.Sprint(term), "_", " ") },
 		"number": output.Number[int], "count": output.Count[int],
 		"when":    func(t time.Time) string { return t.UTC().Format(time.DateTime) },

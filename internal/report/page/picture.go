@@ -31,10 +31,11 @@ const (
 	actionLane
 	otherLane
 	findingLane
+	breachLane
 	stripLane
 )
 
-var laneNames = [...]string{"Run", "Messages", "Tool calls", "Gate", "People", "Cycles", "Steps", "Intents", "Actions", "Other", "Findings"}
+var laneNames = [...]string{"Run", "Messages", "Tool calls", "Gate", "People", "Cycles", "Steps", "Intents", "Actions", "Other", "Findings", "Breaches"}
 
 // picture shows a run's events in lanes, evenly spaced in order of time, so that a long wait hides nothing.
 type picture struct {
@@ -104,10 +105,17 @@ func draw(r *run) picture {
 		if where == peopleLane && r.Mode != event.Governed {
 			where, d.Tone = otherLane, "plain" // nobody has checked that a person signed
 		}
+		if r.breaches[e.Seq] != nil {
+			d.Tone = "failure"
+		}
 		c.mark(where, d)
 		if severity := r.severityAt(e.Seq); severity != "" {
 			d.Tone = string(severity)
 			c.mark(findingLane, d)
+		}
+		if r.breaches[e.Seq] != nil {
+			d.Tone = "breach"
+			c.mark(breachLane, d)
 		}
 		if x := at(i, stripWidth); c.take(spot{lane: stripLane, tone: d.Tone, from: x}) {
 			c.strip[d.Tone] += fmt.Sprintf("M%d 0v14", x)
@@ -197,7 +205,7 @@ func laneOf(body event.Body) lane {
 }
 
 // tones are the classes of marks, the least striking first.
-var tones = strings.Fields("plain work person failure info warning error")
+var tones = strings.Fields("plain work person failure info warning error breach")
 
 func toneOf(body event.Body) string {
 	failed := false

@@ -1,77 +1,93 @@
 package page
 
 import (
-	"encoding/json"
-	"time"
+	"fmt"
 
-	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/audit"
-	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/internal/timeline"
 )
 
-// ruling is who approved, or otherwise ruled on, what and when.
+// request is what people were asked about, as they saw it, with each answer.
+type request struct {
+	Run, Call uint64
+	// Subject is set in place of Tool, Arguments and Scope where it is no call.
+	Subject                string
+	Tool, Arguments, Scope string
+	Status                 string
+	Rulings                []ruling
+}
+
 type ruling struct {
-	Run, Seq, Call uint64
-	At             time.Time
-	// Name is what the run's policy calls the holder of Key, if the policy is at hand.
-	Name, Key string
-	Act       event.Act
-	Deed      string
-	Subject   string
-	Note      string
+	*audit.Ruling
+	// Breaches are those at its event.
+	Breaches []string
 }
 
-var deeds = map[event.Act]string{
-	event.Approve: "Approved", event.Reject: "Rejected", event.Cancel: "Cancelled",
-	event.Happened: "Confirmed as done", event.NotHappened: "Confirmed as not done",
+var deeds = map[event.Act]struct{ done, noun string }{
+	event.Approve: {"Approved", "An approval"}, event.Reject: {"Rejected", "A rejection"}, event.Cancel: {"Cancelled", "A cancellation"},
+	event.Happened: {"Confirmed as done", "A confirmation"}, event.NotHappened: {"Confirmed as not done", "A confirmation"},
+	"": {"", "A ruling"},
 }
 
-// rulingsOf passes over an observed run, whose rulings nobody has checked the signatures of.
-func rulingsOf(r audit.Run, names approverNames) (rulings []ruling) {
-	if r.Mode != event.Governed {
-		return nil
+// Deed says what the person did, and never "Approved" of what did not count.
+func (r ruling) Deed() string {
+	var share string
+	if r.Needed > 1 {
+		share = fmt.Sprintf(", one of %d needed,", r.Needed)
 	}
-	for _, e := range r.History {
-		body, rules := e.Body.(event.Ruling)
-		if !rules {
-			continue
-		}
-		ruled := ruling{
-			Run: r.ID, Seq: e.Seq, Call: body.Call, At: e.Time, Act: body.Act, Deed: deeds[body.Act], Subject: "the whole run",
-			Key: body.Key.String(), Name: names.of(r.History[0])[string(body.Key)], Note: output.Clip(string(e.Payload.Bytes), dataBytes),
-		}
-		if body.Call != 0 && body.Call < e.Seq {
-			_, call, _ := timeline.Words(r.History[body.Call], r.Mode)
-			ruled.Subject = output.Clip(call, speechBytes)
-		}
-		rulings = append(rulings, ruled)
+	switch {
+	case r.Pending:
+		return deeds[r.Act].noun + share + " that has not counted yet"
+	case !r.Counted:
+		return deeds[r.Act].noun + share + " that did not count"
+	case r.Needed > 1:
+		return fmt.Sprintf("Approved, as one of %d", r.Needed)
 	}
-	return rulings
+	return deeds[r.Act].done
 }
 
-// approverNames holds, for each policy that was met, its approvers' names by their keys.
-type approverNames map[event.Hash]map[string]string
+// Class is the colour of the deed.
+func (r ruling) Class() string {
+	if !r.Counted {
+		return "void"
+	}
+	return string(r.Act)
+}
 
-func (known approverNames) of(opening event.Event) map[string]string {
-	body, _ := opening.Body.(event.RunOpened)
-	var terms struct {
-		Policy string `json:"policy"`
-	}
-	if body.Charter == nil || json.Unmarshal(opening.Heading().Details, &terms) != nil {
-		return nil
-	}
-	digest := body.Charter.Policy
-	if known[digest] == nil {
-		policy, err := gate.ParseRecorded(terms.Policy)
-		if err != nil || policy.Digest() != digest {
-			return nil
+// requestsOf shows each request once, however many rulings it has.
+func requestsOf(r *run) (requests []*request) {
+	byCall := map[uint64]*request{}
+	for _, ruled := range r.Calls.Rulings {
+		call := ruled.Call
+		if call >= ruled.Seq {
+			call = ruled.Seq // a refused ruling can name anything
 		}
-		known[digest] = map[string]string{}
-		for _, approver := range policy.Approvers() {
-			known[digest][string(approver.Key)] = approver.Name
+		if byCall[call] == nil {
+			byCall[call] = newRequest(r, call)
+			requests = append(requests, byCall[call])
 		}
+		byCall[call].Rulings = append(byCall[call].Rulings, ruling{ruled, r.breaches[ruled.Seq]})
 	}
-	return known[digest]
+	return requests
+}
+
+func newRequest(r *run, seq uint64) *request {
+	asked, e := &request{Run: r.ID, Call: seq}, r.History[seq]
+	switch e.Body.(type) {
+	case event.RunOpened:
+		asked.Subject = "The whole run"
+	case event.Intervention, event.RunRestored:
+		_, why, _ := timeline.Words(e, r.Mode)
+		asked.Subject = "The run's pause: " + why
+	case event.ToolCall:
+		tool, arguments := timeline.Action(e)
+		terms, _ := rawjson.Parse(r.History[0].Heading().Details)
+		asked.Tool, asked.Arguments, asked.Scope = tool, Indented([]byte(arguments)), string(terms.Get("scope").Bytes())
+		asked.Status = string(r.Calls.Of(e).Status)
+	default:
+		asked.Subject = "Nothing that was asked of a person"
+	}
+	return asked
 }

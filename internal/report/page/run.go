@@ -11,6 +11,7 @@ import (
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/timeline"
 	"github.com/docket-ledger/docket/projections/findings"
+	"github.com/docket-ledger/docket/verify"
 )
 
 // How much of an event's words a row shows. The payload below has the rest.
@@ -23,15 +24,24 @@ type run struct {
 	audit.Run
 	Rows, Gaps []audit.Row
 	Worst      findings.Severity
-	Rulings    []ruling
 	Picture    picture
-	// Sourced says that some event has a source time.
+	// Sourced says that it is shown by the times of its source. A run that the rules judge never is: nothing proves those.
 	Sourced bool
 	// Unsigned says that the ledger's times are only those at which this report was made.
 	Unsigned bool
 
 	// notes are the findings and matches that cite each event.
 	notes map[uint64][]audit.Row
+	// breaches are the reasons of those at each event.
+	breaches map[uint64][]string
+}
+
+func reasonsByEvent(breaches []verify.Breach) map[uint64][]string {
+	reasons := map[uint64][]string{}
+	for _, breach := range breaches {
+		reasons[breach.Seq] = append(reasons[breach.Seq], breach.Reason)
+	}
+	return reasons
 }
 
 func newRun(judged audit.Run, basis audit.Basis) *run {
@@ -50,7 +60,9 @@ func newRun(judged audit.Run, basis audit.Basis) *run {
 	for _, row := range judged.MatchRows() {
 		r.notes[row.Events[1]] = append(r.notes[row.Events[1]], row)
 	}
-	r.Sourced = slices.ContainsFunc(r.History, func(e event.Event) bool { return !e.SourceTime.IsZero() })
+	r.breaches = reasonsByEvent(judged.Breaches)
+	r.Sourced = r.Mode != event.Governed && r.LateResultOf == 0 &&
+		slices.ContainsFunc(r.History, func(e event.Event) bool { return !e.SourceTime.IsZero() })
 	r.Picture = draw(r)
 	return r
 }
@@ -93,6 +105,7 @@ type eventRow struct {
 	Day, Clock string
 	Severity   findings.Severity
 	Notes      []audit.Row
+	Breaches   []string
 	// Skipped counts the events before it that are not listed.
 	Skipped int
 }
@@ -100,14 +113,15 @@ type eventRow struct {
 // Listing returns the rows of the run's events. They are made one run at a time, as they are large.
 func (r *run) Listing() (rows []eventRow) {
 	pointedTo := map[uint64]bool{}
-	for _, ruled := range r.Rulings {
+	for _, ruled := range r.Calls.Rulings {
 		pointedTo[ruled.Seq], pointedTo[ruled.Call] = true, true
 	}
 	var day, clock string
 	skipped := 0
 	for i, e := range r.History {
-		row := eventRow{Event: e, Severity: r.severityAt(e.Seq), Notes: r.notes[e.Seq], Skipped: skipped}
-		if i >= maxEvents && i < len(r.History)-1 && !pointedTo[e.Seq] && (row.Severity == "" || len(rows) >= 2*maxEvents) {
+		row := eventRow{Event: e, Severity: r.severityAt(e.Seq), Notes: r.notes[e.Seq], Breaches: r.breaches[e.Seq], Skipped: skipped}
+		isNeeded := i < maxEvents || i == len(r.History)-1 || pointedTo[e.Seq] || row.Breaches != nil
+		if !isNeeded && (row.Severity == "" || len(rows) >= 2*maxEvents) {
 			skipped++
 			continue
 		}
@@ -130,10 +144,10 @@ func (r *run) Listing() (rows []eventRow) {
 
 // timeOf keeps to one clock in an observed run, since the ledger's may only tell when it was imported.
 func (r *run) timeOf(e event.Event) (_ time.Time, known bool) {
-	if !e.SourceTime.IsZero() {
+	if r.Sourced && !e.SourceTime.IsZero() {
 		return e.SourceTime, true
 	}
-	return e.Time, !r.Sourced && !r.Unsigned || r.Mode == event.Governed
+	return e.Time, !r.Sourced && !r.Unsigned
 }
 
 func changed(last *string, now string) string {

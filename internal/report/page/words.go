@@ -1,19 +1,22 @@
 package page
 
 import (
+	"cmp"
+
 	"github.com/docket-ledger/docket/internal/audit"
+	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/projections/findings"
 	"github.com/docket-ledger/docket/verify"
 )
 
 // verdict is the top of the page, for a reader who has never heard of Docket.
 type verdict struct {
-	// Tone is good, plain or bad.
+	// Tone is good, warned, plain or bad.
 	Tone              string
 	Headline, Meaning string
-	// Advice is set for a failure, and the rest for a capsule that is verified.
+	// Advice is set for a failure, and the rest for a capsule that is authentic.
 	Advice, Conduct, Scope string
-	InDoubt                int
+	InDoubt, Erred         int
 }
 
 var failures = map[verify.Verdict]verdict{
@@ -34,51 +37,55 @@ var failures = map[verify.Verdict]verdict{
 	},
 	verify.Incomplete: {
 		Headline: "Something is missing from this record",
-		Meaning:  "An event, a run, or a proof that you demanded is not there. What was left out could change the whole picture.",
+		Meaning:  "An event, a run or a proof is not there. What was left out could change the whole picture.",
 		Advice:   "Ask the operator for an export that has what the reason names.",
 	},
+}
+
+// authenticFailures are those that are reported in full.
+var authenticFailures = map[verify.Verdict]verdict{
+	verify.Incomplete: {
+		Headline: "The evidence is genuine, and falls short of what you demand",
+		Meaning:  "It is what was signed, so it is reported in full. It does not pass.",
+		Advice:   "Ask the operator for evidence that meets each demand, or to account for the runs that fall short.",
+	},
 	verify.Unlawful: {
-		Headline: "The record is genuine, and shows that a run broke its rules",
-		Meaning:  "Nothing was changed or left out. A governed run did something that its own policy, approvals or budget did not allow.",
-		Advice:   "Keep this file: it is signed proof of the breach. Ask the operator to account for the event that the reason names.",
+		Headline: "The record is genuine, and shows that the rules were broken",
+		Meaning:  "It is what was signed, so it is reported in full. A run, or the ledger itself, did what its rules do not allow.",
+		Advice:   "Keep the evidence: it is signed proof of each breach. Ask the operator to account for the events that are named here.",
 	},
 }
 
 var conducts = map[verify.Conduct]string{
 	verify.Lawful:           "Every action had the decision, the approvals and the budget that your pinned policy demands.",
-	verify.LawfulAsDeclared: "Every action kept to the policy that its run declares. Whether that is the right policy was not checked.",
+	verify.LawfulAsDeclared: "Every action kept to what its run declares. In at least one run, the policy or a tool's risk is only the operator's word.",
+	verify.Breached:         "The record shows at least one breach.",
 	verify.AsRecorded:       "Every action had a recorded decision. In at least one run, the decisions could not be checked against the policy.",
 	verify.NotJudged:        "This does not say that the agents behaved well: at least one run was not judged against any policy.",
 }
 
 var scopes = map[verify.Scope]string{
-	verify.ScopeAll:   "No run of the log is missing.",
-	verify.ScopeRange: "No run of one stretch of the log is missing.",
-	verify.ScopeRuns:  "The log may hold other runs.",
+	verify.ScopeAll:    "No run of the log is missing.",
+	verify.ScopeRange:  "These are the runs that opened in one stretch of the log.",
+	verify.ScopePeriod: "No run with an event in the period is missing.",
+	verify.ScopeRuns:   "The log may hold other runs.",
 }
 
 func verdictOf(a *audit.Audit) verdict {
 	r := a.Report
-	if failure, failed := failures[r.Verdict]; failed {
-		failure.Tone = "bad"
-		return failure
+	v := cmp.Or(failures[r.Verdict], authenticFailures[r.Verdict])
+	if r.Authentic {
+		v = authenticFailures[r.Verdict]
 	}
-	switch {
-	case a.Basis == audit.Unsigned:
-		return verdict{Tone: "plain", Headline: "These files were read, and not verified", Meaning: "They carry no signature. The findings say what the files show, and not that the files are true."}
-	case *r.Kind == verify.KindCheckpoint:
-		return verdict{Tone: "good", Headline: "This checkpoint is genuine", Meaning: "It fixes the size and content of the log at one moment, and shows no event."}
-	case *r.Kind == verify.KindReceipt:
-		return verdict{Tone: "good", Headline: "This event is in the signed log", Meaning: "A receipt proves that one event was logged. It shows neither its content nor the rest of its run."}
+	if v.Tone = "bad"; v.Headline == "" {
+		v = passOf(a)
 	}
-	v := verdict{Tone: "good", Headline: "The record is intact and complete", Conduct: conducts[*r.Conduct], Scope: scopes[*r.Scope], InDoubt: r.InDoubt}
-	v.Meaning = "Nothing in these runs was changed since it was signed, and no recorded event was left out."
-	switch {
-	case r.Compact:
-		v.Headline, v.Meaning = "The record is intact", "Nothing in these runs was changed since it was signed. The log could hold a second version of them."
-	case r.OpenRuns > 0:
-		v.Headline = "The record is intact, and complete so far"
-		v.Meaning += " Not every run had ended."
+	if r.Scope == nil {
+		return v
+	}
+	v.Conduct, v.Scope, v.InDoubt, v.Erred = conducts[*r.Conduct], scopes[*r.Scope], r.InDoubt, int(r.Erred)
+	if r.Restored() {
+		v.Scope = "The ledger was restored from a copy, so runs may be lost."
 	}
 	if r.Withheld+r.Erased > 0 {
 		v.Meaning += " The content of some events is withheld or erased."
@@ -88,6 +95,32 @@ func verdictOf(a *audit.Audit) verdict {
 	}
 	if a.Basis == audit.OwnKey {
 		v.Meaning += " This is the ledger's check of itself, under its own key."
+	}
+	return v
+}
+
+func passOf(a *audit.Audit) verdict {
+	r := a.Report
+	switch {
+	case a.Basis == audit.Unsigned:
+		return verdict{Tone: "plain", Headline: "These files were read, and not verified", Meaning: "They carry no signature. The findings say what the files show, and not that the files are true."}
+	case *r.Kind == verify.KindCheckpoint:
+		return verdict{Tone: "good", Headline: "This checkpoint is genuine", Meaning: "It fixes the size and content of the log at one moment, and shows no event."}
+	case *r.Kind == verify.KindReceipt:
+		return verdict{Tone: "good", Headline: "This event is in the signed log", Meaning: "A receipt proves that one event was logged. It shows neither its content nor the rest of its run."}
+	}
+	v := verdict{Tone: "good", Headline: "The record is intact and complete"}
+	v.Meaning = "Nothing in these runs was changed since it was signed, and no recorded event was left out."
+	switch {
+	case r.Compact:
+		v.Headline, v.Meaning = "The record is intact", "Nothing in these runs was changed since it was signed. The log could hold a second version of them."
+	case r.OpenRuns > 0:
+		v.Headline = "The record is intact, and complete so far"
+		v.Meaning += " Not every run had ended."
+	}
+	if len(r.Warnings) > 0 {
+		v.Tone, v.Headline = "warned", "The record is intact, with "+output.Count(len(r.Warnings), "warning")
+		v.Meaning = "Nothing in these runs was changed since it was signed. Read each warning before you rely on it."
 	}
 	return v
 }

@@ -2,24 +2,20 @@
 package sheet
 
 import (
-	"encoding/base64"
 	"encoding/csv"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"time"
-	"unicode/utf8"
 
-	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/audit"
-	"github.com/docket-ledger/docket/internal/output"
-	"github.com/docket-ledger/docket/internal/timeline"
+	"github.com/docket-ledger/docket/internal/report"
 )
 
 var columns = []string{
 	"record", "run", "name", "seq", "time", "source_time", "type", "severity", "escalation", "events",
 	"text", "strength", "delay_ms", "key", "payload_state", "payload", "payload_base64",
+	"call", "tool", "outcome", "rule", "status", "approver", "counted",
 }
 
 // row holds cells by their column.
@@ -28,7 +24,7 @@ type row map[string]string
 // byteOrderMark makes Excel read the file as UTF-8.
 const byteOrderMark = "\ufeff"
 
-// Write writes the verdict, then every run's findings, then every run's events.
+// Write writes the verdict and what goes with it, then every run's conduct, its findings, and the events from run 0 on.
 func Write(w io.Writer, a *audit.Audit) error {
 	if _, err := io.WriteString(w, byteOrderMark); err != nil {
 		return err
@@ -43,7 +39,7 @@ func Write(w io.Writer, a *audit.Audit) error {
 		}
 		_ = table.Write(cells)
 	}
-	add(row{"record": "verdict", "type": string(a.Report.Verdict), "text": text(a.Report.Reason)})
+	addHeadline(add, a.Report)
 	for _, line := range a.Report.Checked {
 		add(row{"record": "proved", "text": text(line)})
 	}
@@ -51,17 +47,40 @@ func Write(w io.Writer, a *audit.Audit) error {
 		add(row{"record": "not_proved", "text": text(line)})
 	}
 	for _, run := range a.Runs {
+		add(row{
+			"record": "run", "run": fmt.Sprint(run.ID), "name": text(run.Name), "type": string(run.Conduct),
+			"status": string(run.Phase), "text": text(run.Remarks),
+		})
+	}
+	for _, run := range a.Runs {
 		for _, r := range slices.Concat(run.FindingRows(), run.GapRows(), run.MatchRows()) {
 			add(findingRow(r))
 		}
 	}
+	if a.Report.Authentic {
+		addLedgerEvents(add, a.Report)
+	}
 	for _, run := range a.Runs {
-		for _, e := range run.History {
-			add(eventRow(run, e))
-		}
+		addEvents(add, run)
 	}
 	table.Flush()
 	return table.Error()
+}
+
+func addHeadline(add func(row), r *report.Report) {
+	add(row{"record": "verdict", "type": string(r.Verdict), "text": text(r.Reason)})
+	for _, breach := range r.Breaches {
+		add(row{"record": "breach", "run": fmt.Sprint(breach.Run), "seq": fmt.Sprint(breach.Seq), "text": text(breach.Reason)})
+	}
+	for _, demand := range r.Unmet {
+		add(row{"record": "unmet", "text": text(demand)})
+	}
+	for _, warning := range r.Warnings {
+		add(row{"record": "warning", "run": fmt.Sprint(warning.Run), "type": string(warning.Code), "text": text(warning.Message)})
+	}
+	for _, counts := range r.Counts() {
+		add(row{"record": "conduct", "type": string(*r.Conduct), "text": text(counts)})
+	}
 }
 
 func findingRow(r audit.Row) row {
@@ -77,52 +96,9 @@ func findingRow(r audit.Row) row {
 	return cells
 }
 
-func eventRow(run audit.Run, e event.Event) row {
-	_, words, _ := timeline.Words(e, run.Mode)
-	cells := row{
-		"record": "event", "run": fmt.Sprint(run.ID), "name": text(run.Name), "seq": fmt.Sprint(e.Seq),
-		"time": instant(e.Time), "source_time": instant(e.SourceTime), "type": text(e.Body.Type()),
-		"text": text(words), "payload_state": string(e.Payload.State),
-	}
-	if ruling, rules := e.Body.(event.Ruling); rules && run.Mode == event.Governed {
-		cells["key"] = ruling.Key.String()
-	}
-	if utf8.Valid(e.Payload.Bytes) {
-		cells["payload"] = text(string(e.Payload.Bytes))
-	} else {
-		cells["payload_base64"] = text(base64.StdEncoding.EncodeToString(e.Payload.Bytes))
-	}
-	return cells
-}
-
 func instant(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
 	return t.UTC().Format("2006-01-02T15:04:05.000000Z")
-}
-
-// maxCell stays below the 32,767 characters of a cell in Excel.
-const maxCell = 32_000
-
-var (
-	// plain is how text begins that no spreadsheet takes for a formula or a number.
-	plain = regexp.MustCompile(`^[\pL{\[<]`)
-	// converted is what begins with a letter and still becomes a date, an amount or a truth value.
-	converted = regexp.MustCompile(`(?i)^((true|false) *$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ./-]*\d|[a-z]{1,3} ?[\d.,]+$)`)
-	// innerFormula would begin a cell of its own where the list separator is a semicolon.
-	innerFormula = regexp.MustCompile(`;([ "]*[=+\-@])`)
-)
-
-// text returns recorded text as one line, led by an apostrophe wherever a spreadsheet might make something else of it.
-func text(recorded string) string {
-	cell := output.Clip(recorded, maxCell)
-	if cell = innerFormula.ReplaceAllString(output.Line(cell), ";'$1"); len(cell) > maxCell+100 {
-		// Escapes made it longer, by at most this factor.
-		cell = innerFormula.ReplaceAllString(output.Line(output.Clip(recorded, maxCell/4)), ";'$1")
-	}
-	if cell != "" && (!plain.MatchString(cell) || converted.MatchString(cell)) {
-		return "'" + cell
-	}
-	return cell
 }

@@ -2,6 +2,9 @@ package sheet
 
 import (
 	"encoding/csv"
+	"encoding/json"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +12,7 @@ import (
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/audit/audittest"
+	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/testkit"
 )
 
@@ -71,8 +75,70 @@ func TestARulingInAnObservedRunIsNotShownAsSigned(t *testing.T) {
 	testkit.Check(t, err)
 	forged := event.Draft{Body: event.Ruling{Act: event.Approve, Call: 1, Key: key, Expires: 1, Signature: make([]byte, 64)}}
 	run := audittest.Of(t, "claimed", false, forged).Runs[0]
-	if cells := eventRow(run, run.History[1]); cells["key"] != "" || !strings.HasPrefix(cells["text"], "nothing in an observed run is checked") {
+	var cells row
+	if addEvents(func(last row) { cells = last }, run); cells["key"]+cells["approver"]+cells["counted"] != "" || !strings.HasPrefix(cells["text"], "nothing in an observed run is checked") {
 		t.Errorf("%v", cells)
+	}
+}
+
+func TestJSONStaysJSONAndHoldsNoFormula(t *testing.T) {
+	for _, payload := range []string{
+		"{\r\n\t\"a\": \"line\\nend\"\n}\n", ` [1, "a;=1+1", "b; \"@c;", "-d"]`, "{\"a\":\"\u202e\u200b\u0085\x7f\U000e0041\u2028\"}",
+		`"=1+1"`, `" -1"`, `{"n":12345678901234567890}`, `40`, `-12.50`, `true`, `null`, `""`,
+	} {
+		cell := data([]byte(payload))
+		var got, want any
+		testkit.Check(t, json.Unmarshal([]byte(payload), &want))
+		if err := json.Unmarshal([]byte(cell), &got); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gives %q: %v", payload, cell, err)
+		}
+		if output.Line(cell) != cell || innerFormula.MatchString(cell) || strings.ContainsAny(strings.TrimPrefix(cell, `"`)[:1], "=+-@") {
+			t.Errorf("%q gives %q", payload, cell)
+		}
+	}
+	if got := data([]byte("12345678901234567890")); got != `"12345678901234567890"` {
+		t.Errorf("a spreadsheet would round %s", got)
+	}
+}
+
+func TestJSONThatIsCutSaysSoInJSON(t *testing.T) {
+	for _, piece := range []string{"a", "é", `\"`, ";=", "\x7f"} {
+		payload := `{"a":"` + strings.Repeat(piece, 40_000) + `"}`
+		cell := data([]byte(payload))
+		var got cut
+		if err := json.Unmarshal([]byte(cell), &got); err != nil || len(cell) > maxCell || innerFormula.MatchString(cell) {
+			t.Errorf("%q gives %d bytes: %v", piece, len(cell), err)
+		}
+		if got.Bytes != len(payload) || len(got.Begins) < 1000 || !strings.HasPrefix(payload, got.Begins) {
+			t.Errorf("%q gives %d of %d bytes", piece, len(got.Begins), got.Bytes)
+		}
+	}
+}
+
+func TestEveryEventOfACallSaysWhatCameOfIt(t *testing.T) {
+	var file strings.Builder
+	testkit.Check(t, Write(&file, audittest.Payments(t, "=note")))
+	table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(file.String(), byteOrderMark))).ReadAll()
+	testkit.Check(t, err)
+	paid := row{"call": "2", "tool": "pay", "outcome": "escalate", "rule": "payments", "status": "succeeded"}
+	for _, want := range []row{
+		{"name": "paid", "type": "tool_call", "approver": "ann, bob"}, {"name": "paid", "type": "tool_result", "approver": "ann, bob"},
+		{"name": "paid", "type": "ruling", "approver": "ann", "counted": "yes"},
+	} {
+		if maps.Copy(want, paid); !slices.ContainsFunc(table, want.fits) {
+			t.Errorf("no row has %v in:\n%s", want, &file)
+		}
+	}
+	for _, want := range []row{
+		{"name": "failed", "type": "tool_call", "outcome": "allow", "status": "failed"}, {"name": "failed", "type": "dispatch", "status": "failed"},
+		{"name": "halted", "type": "tool_call", "outcome": "halt", "rule": "never", "status": "halted"},
+		{"name": "overruled", "type": "tool_call", "status": "rejected", "approver": ""},
+		{"name": "overruled", "type": "ruling", "approver": "ann", "counted": "no"}, {"name": "overruled", "approver": "bob", "counted": "yes"},
+		{"record": "run", "name": "paid", "type": "lawful-as-declared"}, {"record": "ledger_event", "type": "ledger_created"},
+	} {
+		if !slices.ContainsFunc(table, want.fits) {
+			t.Errorf("no row has %v in:\n%s", want, &file)
+		}
 	}
 }
 

@@ -73,7 +73,7 @@ var templates = sync.OnceValues(func() (*template.Template, error) {
 		return nil, err
 	}
 	return parts.Funcs(template.FuncMap{
-		"exact": exact, "total": output.Number[uint64], "many": output.Count[uint64],
+		"total": output.Number[uint64], "many": output.Count[uint64],
 		"style": func() template.CSS { return template.CSS(style) },
 	}).ParseFS(sources, "*.html")
 })

@@ -11,6 +11,7 @@ import (
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/report/page"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
 )
@@ -71,12 +72,12 @@ func (v *visit) event() error {
 	if err != nil {
 		return err
 	}
-	p := eventPage{Run: h, Event: e, Attributes: indented(attributes), IsText: utf8.Valid(e.Payload.Bytes)}
+	p := eventPage{Run: h, Event: e, Attributes: page.Indented(attributes), IsText: utf8.Valid(e.Payload.Bytes)}
 	switch payload := e.Payload.Bytes; {
 	case !p.IsText:
 		p.Content = output.Clip(base64.StdEncoding.EncodeToString(payload[:min(len(payload), maxShown)]), maxShown)
 	case len(payload) <= maxShown:
-		p.Content = indented(payload)
+		p.Content = page.Indented(payload)
 	default:
 		p.Content = output.Clip(string(payload[:min(len(payload), maxShown+utf8.UTFMax)]), maxShown)
 	}

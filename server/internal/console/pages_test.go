@@ -174,19 +174,6 @@ func TestNoCommandStandsBesideArgumentsThatAreNotShownWhole(t *testing.T) {
 	s.get(runLink(id)+"/pending").shows(long, "docket approve")
 }
 
-func TestHiddenCharactersAreMarkedAndOthersStay(t *testing.T) {
-	for text, want := range map[string]string{
-		"é 中 א 😀 <&> \\u200d\n":        "é 中 א 😀 &lt;&amp;&gt; \\u200d\n",
-		"a\u200d\u2066b\u00a0":         `a<mark>\u200d\u2066</mark>b<mark>\u00a0</mark>`,
-		"\u3164\ufe0f\u2800\u034f\r\t": `<mark>\u3164\ufe0f\u2800\u034f\u000d\u0009</mark>`,
-		"\U000e0041\xff\ufffd":         `<mark>\udb40\udc41\xff</mark>` + "\ufffd",
-	} {
-		if got := string(exact(text)); got != want {
-			t.Errorf("%q gives %q", text, got)
-		}
-	}
-}
-
 func TestAShellReadsQuotedWordsBack(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip(err)

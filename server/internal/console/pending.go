@@ -9,6 +9,7 @@ import (
 	"github.com/docket-ledger/docket/engine/approval"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/report/page"
 	"github.com/docket-ledger/docket/internal/timeline"
 	"github.com/docket-ledger/docket/projections"
 )
@@ -79,7 +80,7 @@ func (v *visit) addRequests(p *pendingPage, run uint64, room *int) {
 		}
 		shown := request{Request: r}
 		if size := len(r.Arguments); size <= *room {
-			shown.Shown, shown.Commands = indented(r.Arguments), v.commandsFor(r)
+			shown.Shown, shown.Commands = page.Indented(r.Arguments), v.commandsFor(r)
 			*room -= size
 		}
 		// The page is held while it is sent, and needs no more of them than it shows.
