@@ -139,10 +139,12 @@ func TestFrozenFilesGetTheAnswersOfVersion1(t *testing.T) {
 			dir := thawed(t)
 			text, err := os.ReadFile(filepath.Join(dir, "answers", name+".jsonl"))
 			testkit.Check(t, err)
-			for _, old := range jsonLines[answered](t, text) {
-				today := runThawed(t, dir, old.Command...)
-				if where := departure(old.Lines, today.Lines); where != "" || today.Exit != old.Exit {
-					t.Fatalf("%v exits %d, and did %d: output%s", old.Command, today.Exit, old.Exit, where)
+			for i, old := range jsonLines[answered](t, text) {
+				for _, want := range answersToday(name, i+1, old) {
+					today := runThawed(t, dir, want.Command...)
+					if where := departure(want.Lines, today.Lines); where != "" || today.Exit != want.Exit {
+						t.Fatalf("line %d: %v exits %d, and should %d: output%s", i+1, want.Command, today.Exit, want.Exit, where)
+					}
 				}
 			}
 		})

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -34,8 +35,11 @@ var rooms = map[string][]string{
 	"cmd":             {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/sandbox", "engine/shadow", "server", "client", "internal"},
 }
 
+// leaves import no room, and every room may import them.
+var leaves = []string{"internal/certificate", "internal/endorsement", "internal/rfc3161"}
+
 func roomOf(importPath string) (room string) {
-	for name := range rooms {
+	for _, name := range slices.AppendSeq(slices.Clone(leaves), maps.Keys(rooms)) {
 		if strings.HasPrefix(importPath+"/", module+name+"/") && len(name) > len(room) {
 			room = name
 		}
@@ -62,7 +66,7 @@ func TestRoomsImportOnlyWhatTheyMay(t *testing.T) {
 			t.Errorf("%s is in no room", packages[0])
 		}
 		for _, imported := range packages[1:] {
-			if other := roomOf(imported); other != "" && other != room && !slices.Contains(rooms[room], other) {
+			if other := roomOf(imported); other != "" && other != room && !slices.Contains(slices.Concat(rooms[room], leaves), other) {
 				t.Errorf("%s imports %s", packages[0], imported)
 			}
 		}

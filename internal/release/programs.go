@@ -100,7 +100,7 @@ func (r *release) build(ctx context.Context, env []string, names ...string) ([]f
 // commonFiles returns what is the same in every archive.
 func (r *release) commonFiles() ([]file, error) {
 	source := os.DirFS(r.source)
-	files, err := readFiles(source, "LICENSE", "README.md", "SPEC.md", "docs")
+	files, err := readFiles(source, "CHANGELOG.md", "LICENSE", "README.md", "SPEC.md", "docs")
 	if err != nil {
 		return nil, err
 	}

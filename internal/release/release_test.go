@@ -35,7 +35,7 @@ func TestAReleaseForThisSystem(t *testing.T) {
 		archive := place{t: t, dir: bin}
 		for name, source := range map[string]string{
 			"LICENSE": "LICENSE", "README.md": "README.md", "SPEC.md": "SPEC.md", "docs/installing.md": "docs/installing.md",
-			"verify.html": webVerifier, "../out/verify.html": webVerifier,
+			"CHANGELOG.md": "CHANGELOG.md", "verify.html": webVerifier, "../out/verify.html": webVerifier,
 		} {
 			archive.run("cmp", name, repository.path(source))
 		}
