@@ -28,12 +28,11 @@ func (r *Run) isOverTime(c clock) bool { return c.spent > r.governed().Charter.B
 func (r *Run) clockAfter(e event.Event) clock {
 	g := r.governed()
 	c := clock{spent: g.WallMicros, waited: g.WaitedMicros}
-	var waits bool
+	waits := r.waitsForPerson()
 	switch e.Body.(type) {
 	case event.ToolCall, event.ModelCall:
-		waits = g.Reconciled
-	default:
-		waits = r.waitsForPerson()
+		// Version 1 let a ruling on one call stop the clock while another's tool was at work.
+		waits = g.Reconciled && (waits || r.Rules < 2)
 	}
 	if passed := uint64(max(e.Time.UnixMicro()-r.Time.UnixMicro(), 0)); waits {
 		c.waited += passed

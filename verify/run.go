@@ -34,9 +34,9 @@ type runCheck struct {
 	late *lateResult
 
 	warned []WarningCode
-	// repeats counts the dispatches of writes that had several, and reached is the write whose sandbox last touched the world.
+	// repeats counts the dispatches of writes that had several, and reached holds the writes whose sandbox touched the world.
 	repeats map[uint64]uint64
-	reached uint64
+	reached map[uint64]reach
 }
 
 func (w *walk) newRunCheck(id uint64) *runCheck {

@@ -31,6 +31,7 @@ const (
 	WarnErasedUnderHold WarningCode = "erased_under_hold"
 	WarnActivity        WarningCode = "activity"
 	WarnUnread          WarningCode = "unread"
+	WarnTokens          WarningCode = "tokens"
 )
 
 func (w *walk) warnf(code WarningCode, run uint64, format string, args ...any) {
@@ -57,17 +58,23 @@ func (w *walk) watchEffects(run *runCheck, e event.Event) {
 			run.repeats[call.ID] = call.Attempts + 1
 		}
 	case event.SandboxRun:
-		if body.Reached && state.Writes(state.Calls[body.Call]) {
-			run.reached = body.Call
+		if call := state.Calls[body.Call]; body.Reached && state.Writes(call) {
+			w.watchSandbox(run, call)
 		}
 	case event.ToolResult:
 		if body.Status == event.StatusErred {
 			run.Erred++
-		} else if body.Call != 0 && body.Call == run.reached && !body.Status.Succeeded() {
+		} else if run.reached[body.Call].unanswered && !body.Status.Succeeded() {
 			w.warnOncef(WarnActivity, run, "call %d of run %d is said to have had no effect, and its sandbox made a connection or changed a folder", body.Call, run.ID)
 		}
-		if body.Call == run.reached {
-			run.reached = 0
+		if seen, reached := run.reached[body.Call]; reached {
+			run.reached[body.Call] = reach{count: seen.count}
+		}
+	case event.ModelCall:
+		// It is recorded after the fact, and voters work side by side, so no rule can refuse it.
+		if body.InputTokens+body.OutputTokens > 0 && state.Spent(event.OverTokens, e.Time) {
+			w.warnOncef(WarnTokens, run, "run %d shows a model call at event %d, when its %d tokens were already spent",
+				run.ID, e.Seq, state.Governance.Charter.Budgets.Tokens)
 		}
 	case event.Command:
 		w.watchActivity(run, e)
@@ -77,6 +84,24 @@ func (w *walk) watchEffects(run *runCheck, e event.Event) {
 		}
 	case event.Unparsed, event.ReadError, event.ObservationLost:
 		w.warnOncef(WarnUnread, run, "run %d says at event %d (%s) that something was not read or not seen", run.ID, e.Seq, body.Type())
+	}
+}
+
+// reach counts the sandboxes of one write that made a connection or changed a folder.
+type reach struct {
+	count uint64
+	// unanswered says that no result has come since the last.
+	unanswered bool
+}
+
+func (w *walk) watchSandbox(run *runCheck, call projections.Call) {
+	if run.reached == nil {
+		run.reached = map[uint64]reach{}
+	}
+	count := run.reached[call.ID].count + 1
+	if run.reached[call.ID] = (reach{count: count, unanswered: true}); count > call.Attempts {
+		w.warnOncef(WarnActivity, run, "call %d of run %d has more sandboxes that made a connection or changed a folder than dispatches",
+			call.ID, run.ID)
 	}
 }
 

@@ -34,7 +34,6 @@ var admittedScenes = []scene{
 		p.complete(event.EffectReceipt, receipt)
 	}},
 	{"proposal-after-a-reconciliation", "rule-2", nil, func(p play) {
-		p.running("look")
 		p.rule("ada", event.NotHappened, p.doubted("pay"))
 		p.pass(time.Hour)
 		p.ready("look")

@@ -60,6 +60,17 @@ func waits(s *set) {
 		p.ready("look")
 		s.refusedLast("proposals-beside-an-approved-call"+v, why, p.Log)
 	})
+
+	busy := func(version uint64) play {
+		p := playIn(logOf(version), nil)
+		p.running("look")
+		p.rule("ada", event.NotHappened, p.doubted("pay"))
+		p.pass(time.Hour)
+		p.ready("look")
+		return p
+	}
+	s.admitted("tool-at-work-after-a-reconciliation-in-version-1", "rule-2", busy(1).Run)
+	s.refusedLast("tool-at-work-after-a-reconciliation", "rule-2 | past the wall_time budget", busy(2).Log)
 }
 
 func effects(s *set) {
@@ -93,6 +104,30 @@ func effects(s *set) {
 			p.Add(event.SandboxRun{Call: call, Outcome: event.SandboxFailed, Reached: true})
 			p.result(call, event.StatusFailed)
 		}).warns(verify.WarnActivity).reaches(verify.AsRecorded, "warning-activity")
+		shown("failure-of-one-of-two-sandboxes-that-reached-out", func(p play) {
+			first, second := p.running("pay"), p.running("pay")
+			p.Add(event.SandboxRun{Call: first, Outcome: event.SandboxFailed, Reached: true})
+			p.Add(event.SandboxRun{Call: second, Outcome: event.SandboxOK, Reached: true})
+			p.result(first, event.StatusFailed)
+		}).warns(verify.WarnActivity).reaches(verify.AsRecorded, "warning-activity")
+		shown("two-sandboxes-on-one-dispatch", func(p play) {
+			ran := event.SandboxRun{Call: p.running("pay"), Outcome: event.SandboxOK, Reached: true}
+			p.Add(ran)
+			p.Add(ran)
+		}).warns(verify.WarnActivity).reaches(verify.AsRecorded, "warning-activity")
+		shown("one-sandbox-on-each-dispatch", func(p play) {
+			call := p.running("set")
+			p.Add(event.SandboxRun{Call: call, Outcome: event.SandboxOutOfTime, Reached: true})
+			p.Add(event.SandboxRun{Call: p.dispatch(p.doubt(call)), Outcome: event.SandboxOK, Reached: true})
+		}).warns(verify.WarnRepeatedWrite).reaches(verify.AsRecorded, "warning-activity")
+		shown("model-call-that-passes-the-limit", func(p play) {
+			p.Add(event.ModelCall{InputTokens: 98})
+			p.Add(event.ModelCall{InputTokens: 500})
+		}).reaches(verify.AsRecorded, "warning-tokens")
+		shown("model-call-once-tokens-are-spent", func(p play) {
+			p.Add(event.ModelCall{InputTokens: 99})
+			p.Add(event.ModelCall{InputTokens: 1})
+		}).warns(verify.WarnTokens).reaches(verify.AsRecorded, "warning-tokens")
 		shown("observation-lost", func(p play) { p.Add(event.ObservationLost{}) }).warns(verify.WarnUnread).reaches(verify.AsRecorded, "warning-unread")
 	})
 }
