@@ -79,7 +79,6 @@ type Config struct {
 
 // Engine starts and resumes runs on one ledger. It is safe for concurrent use.
 type Engine struct {
-	dir     string
 	ledger  *ledger.Ledger
 	config  Config
 	tools   map[string]*tool
@@ -89,7 +88,8 @@ type Engine struct {
 	busy map[uint64]bool // the runs that a driver is acting on
 }
 
-// Open opens the ledger in a folder, creating it if it is missing.
+// Open opens the ledger in a folder. It creates a missing one, and its folder, but not that folder's parent.
+// If Config.Ledger names an Origin, it creates nothing and opens no other ledger.
 func Open(dir string, config Config) (*Engine, error) {
 	config.Agent = cmp.Or(config.Agent, "agent")
 	if err := event.CheckName(config.Agent); err != nil {
@@ -107,9 +107,6 @@ func Open(dir string, config Config) (*Engine, error) {
 	config.Voters, config.Fallbacks = maps.Clone(config.Voters), maps.Clone(config.Fallbacks)
 	config.Models = slices.Compact(slices.Sorted(slices.Values(config.Models)))
 	e := &Engine{config: config, busy: map[uint64]bool{}}
-	if e.dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
 	if e.tools, err = compileTools(config.Tools, config.Policy); err != nil {
 		return nil, err
 	}
@@ -119,7 +116,7 @@ func Open(dir string, config Config) (*Engine, error) {
 	if err := e.checkShadow(); err != nil {
 		return nil, fmt.Errorf("hidden calls: %w", err)
 	}
-	if e.ledger, err = ledger.Open(dir, config.Ledger); errors.Is(err, ledger.ErrNoLedger) {
+	if e.ledger, err = ledger.Open(dir, config.Ledger); errors.Is(err, ledger.ErrNoLedger) && config.Ledger.Origin == "" {
 		e.ledger, err = ledger.Create(dir, ledger.Setup{}, config.Ledger)
 	}
 	if err != nil {
@@ -168,7 +165,7 @@ func newKeyFile(path string, passphrase func() ([]byte, error)) (crypto.Signer, 
 func (e *Engine) Ledger() *ledger.Ledger { return e.ledger }
 
 // Dir returns the absolute path of the ledger's folder.
-func (e *Engine) Dir() string { return e.dir }
+func (e *Engine) Dir() string { return e.ledger.Dir() }
 
 // GateKey returns the key that a [gate.Host] checks tokens with.
 func (e *Engine) GateKey() ed25519.PublicKey { return slices.Clone(e.gateKey) }

@@ -57,6 +57,9 @@ func backupLive(ctx context.Context, dir string, w io.Writer, options Options) (
 		return result, err
 	}
 	err = inspect(s, g, options, func(l *local) error {
+		if err := options.checkOrigin(dir, l.origin); err != nil {
+			return err
+		}
 		checkpoint, err := l.ownCheckpoint(note)
 		if err != nil {
 			return g.mismatch(err)

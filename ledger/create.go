@@ -61,6 +61,10 @@ func createLocal(dir string, setup Setup, options Options) (*local, error) {
 	if options.ReadOnly {
 		return nil, ErrReadOnly
 	}
+	parent := filepath.Dir(filepath.Clean(dir))
+	if _, err := options.fs.Stat(parent); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no ledger is created in %s: %w: %w", dir, ErrNoParent, err)
+	}
 	if setup.Succeeds != "" {
 		if setup.predecessor, err = succeed(dir, setup, options); err != nil {
 			return nil, err

@@ -15,6 +15,10 @@ var (
 	ErrExists   = errors.New("there is already a ledger")
 	ErrLocked   = errors.New("the ledger is in use")
 	ErrWrongKey = errors.New("this is not the ledger's key")
+	// ErrOtherLedger marks a ledger whose origin is not [Options.Origin].
+	ErrOtherLedger = errors.New("this is another ledger")
+	// ErrNoParent marks a new ledger's folder whose parent is missing, as it is on a volume that is not mounted.
+	ErrNoParent = errors.New("the folder's parent does not exist")
 	// ErrGuard marks a store that is behind its guard or disagrees with it. Writing to it could fork the log.
 	ErrGuard    = errors.New("the store does not match its guard")
 	ErrReadOnly = errors.New("the ledger is open for reading only")

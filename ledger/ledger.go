@@ -94,6 +94,9 @@ func (l *local) open(dir string, options Options) error {
 	if err := l.load(guard); err != nil {
 		return err
 	}
+	if err := options.checkOrigin(dir, l.origin); err != nil {
+		return err
+	}
 	if err := l.loadSuccessor(options.fs, dir, guard.dir); err != nil && !options.ReadOnly {
 		return err
 	}

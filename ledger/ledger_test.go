@@ -37,7 +37,7 @@ func TestRunsSurviveReopening(t *testing.T) {
 }
 
 func TestOnlyCreateMakesALedger(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "a", "b")
+	dir := filepath.Join(t.TempDir(), "a")
 	wantError(t, errorOf(openLocal(dir, Options{})), ErrNoLedger)
 	p384, err := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
 	check(t, err)

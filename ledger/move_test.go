@@ -358,6 +358,7 @@ func TestALedgerWorksAloneWhereNoSocketCanBeMade(t *testing.T) {
 func TestPathsMeanTheSameToHolderAndJoiner(t *testing.T) {
 	t.Chdir(t.TempDir())
 	dir := filepath.Join(strings.Repeat("long", 40), "ledger")
+	check(t, os.Mkdir(filepath.Dir(dir), 0o700))
 	holder, joined := opened(t, dir, sharing), opened(t, dir, sharing)
 	equal(t, "the key file", must(joined.KeyFile()), absolute(must(holder.KeyFile())))
 	check(t, holder.Close())

@@ -19,6 +19,9 @@ import (
 
 // Options say how to open a ledger. The zero value opens it for writing, with the key in its folder.
 type Options struct {
+	// Origin, if set, is the origin that the ledger must have. Opening another is [ErrOtherLedger], and nothing
+	// creates a missing one. Set it wherever an empty folder could stand in for the ledger's, as a mount point can.
+	Origin string
 	// ReadOnly needs no key, and works on a store that is damaged or that its guard refuses: see [Status].
 	// It changes the folder only to finish an erasure or a rebuild that a crash interrupted.
 	ReadOnly bool
@@ -68,7 +71,12 @@ func Open(dir string, options Options) (*Ledger, error) {
 		if err != nil {
 			return nil, err
 		}
-		return l.begin(s), nil
+		if l.begin(s); s.peer != nil && options.Origin != "" {
+			if err := l.checkHoldersOrigin(); err != nil {
+				return nil, errors.Join(err, l.Close())
+			}
+		}
+		return l, nil
 	}
 	held, err := openLocal(dir, options)
 	if err != nil {
@@ -77,12 +85,33 @@ func Open(dir string, options Options) (*Ledger, error) {
 	return l.begin(l.holding(held)), nil
 }
 
-// Create makes a ledger in a folder, and opens it. After a crash it can be
-// called again; [ErrExists] then means that the ledger is whole, and ready for [Open].
+func (l *Ledger) checkHoldersOrigin() error {
+	status, err := opStatus.call(context.Background(), l, none{})
+	if err != nil {
+		return err
+	}
+	return l.options.checkOrigin(l.dir, status.Origin)
+}
+
+func (o Options) checkOrigin(dir, origin string) error {
+	if o.Origin != "" && o.Origin != origin {
+		return fmt.Errorf("%w: %s holds %q, and %q is expected", ErrOtherLedger, dir, origin, o.Origin)
+	}
+	return nil
+}
+
+// Dir returns the absolute path of the ledger's folder.
+func (l *Ledger) Dir() string { return l.dir }
+
+// Create makes a ledger in a folder, and opens it. It makes the folder if need be, but not the folder's parent.
+// After a crash it can be called again; [ErrExists] then means that the ledger is whole, and ready for [Open].
 //
 // With [Options.Shared] it opens a ledger that is there already, or that another process is creating,
 // provided that setup asks for nothing but that ledger's origin.
 func Create(dir string, setup Setup, options Options) (*Ledger, error) {
+	if options.Origin != "" {
+		return nil, invalid("Options.Origin expects a ledger that exists; Setup.Origin names a new one")
+	}
 	l, err := newHandle(dir, options)
 	if err != nil {
 		return nil, err
@@ -119,6 +148,9 @@ func openExisting(dir string, setup Setup, options Options, exists error) (*Ledg
 func openLocal(dir string, options Options) (*local, error) {
 	options = options.withDefaults()
 	if !hasStore(options.fs, dir) {
+		if options.Origin != "" {
+			return nil, fmt.Errorf("%w in %s, where %q is expected", ErrNoLedger, dir, options.Origin)
+		}
 		return nil, fmt.Errorf("%w in %s", ErrNoLedger, dir)
 	}
 	lock, err := lockFolder(options.fs, dir)

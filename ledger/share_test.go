@@ -254,6 +254,7 @@ func methodCases(t *testing.T) []methodCase {
 		}},
 		{"Erasures", func(l *Ledger) string { return outcome(l.Erasures()) }},
 		{"Status", func(l *Ledger) string { return outcome(l.Status()) }},
+		{"Dir", func(l *Ledger) string { return outcome(hasStore(l.options.fs, l.Dir())) }},
 		{"Close", func(l *Ledger) string {
 			return outcome(l.Close(), l.Close(), l.Status(), errorOf(l.Head(1)), l.Share())
 		}},

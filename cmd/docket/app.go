@@ -22,6 +22,8 @@ type app struct {
 	out  *bufio.Writer
 	dir  string
 	json bool
+	// origin, unless empty, is the one that the ledger in dir must have.
+	origin string
 	// offline asks no witness or timestamp authority, and does not insist on a new checkpoint.
 	offline bool
 	// started says that the command line was understood.
@@ -54,6 +56,8 @@ var hints = []struct {
 }{
 	{ledger.ErrUnfinished, "the erased data may still be there; mend the cause, and a running server finishes the erasure, as does its repeat"},
 	{ledger.ErrNoLedger, "create one with docket init, or name its folder with --dir"},
+	{ledger.ErrNoParent, "if it is on a volume, mount that; otherwise check --dir, or make the parent folder first"},
+	{ledger.ErrOtherLedger, "check --dir and --expect-origin, and that the right volume is mounted"},
 	{ledger.ErrLocked, "run the command again once that process has ended; docs/sharing.md says what works beside it"},
 	{ledger.ErrFenced, "this folder can still be read; use the ledger that took over, or docket restore the mirror into a new folder"},
 	{ledger.ErrMirror, "check the mirror's address, credentials and network, then run the command again; what was recorded is kept, and is sent then"},
@@ -79,6 +83,9 @@ func (a *app) report(err error) {
 	_ = a.out.Flush() // so that results and errors keep their order on one terminal
 	message := strings.ReplaceAll(strings.Join(strings.Fields(err.Error()), " "), context.Canceled.Error(), "interrupted")
 	fmt.Fprintln(os.Stderr, "docket:", output.Line(message))
+	if a.origin != "" && errors.Is(err, ledger.ErrNoLedger) {
+		err = ledger.ErrOtherLedger // whose hint does not advise a new ledger
+	}
 	if hint := hintFor(err); hint != "" {
 		fmt.Fprintln(os.Stderr, "hint:", output.Line(hint))
 	}

@@ -68,7 +68,7 @@ func (a *app) backup(path string) error {
 				_ = file.Chmod(0o600) // some volumes have no modes
 			}
 		}
-		if result, err = ledger.Backup(a.ctx, a.dir, w, ledger.Options{Shared: true}); err != nil || result.Fault == nil {
+		if result, err = ledger.Backup(a.ctx, a.dir, w, ledger.Options{Shared: true, Origin: a.origin}); err != nil || result.Fault == nil {
 			return err
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !isStdout(path) {

@@ -59,9 +59,9 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) check(rebuild bool) (ledger.Checked, error) {
 	if rebuild {
-		return patiently(a, func() (ledger.Checked, error) { return ledger.Rebuild(a.ctx, a.dir, ledger.Options{}) })
+		return patiently(a, func() (ledger.Checked, error) { return ledger.Rebuild(a.ctx, a.dir, ledger.Options{Origin: a.origin}) })
 	}
-	l, err := ledger.Open(a.dir, ledger.Options{ReadOnly: true, Shared: true, Offline: a.offline})
+	l, err := ledger.Open(a.dir, ledger.Options{ReadOnly: true, Shared: true, Origin: a.origin, Offline: a.offline})
 	if err != nil {
 		return ledger.Checked{}, err
 	}

@@ -63,6 +63,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetVersionTemplate(output.VersionLine(root.Name()))
 	root.PersistentFlags().StringVar(&a.dir, "dir", cmp.Or(os.Getenv("DOCKET_DIR"), ".docket"), "the ledger's `FOLDER`, or $DOCKET_DIR")
+	root.PersistentFlags().StringVar(&a.origin, "expect-origin", os.Getenv("DOCKET_ORIGIN"), "open only a ledger of this `ORIGIN`, or $DOCKET_ORIGIN")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON Lines")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
@@ -97,6 +98,9 @@ func (a *app) command(use, short string, least, most int, action func(args []str
 			}
 			if a.dir == "" {
 				return usage("--dir is empty")
+			}
+			if a.origin == "" && command.Flags().Changed("expect-origin") {
+				return usage("--expect-origin is empty")
 			}
 			a.started = true
 			return action(args)

@@ -69,6 +69,7 @@ func (a *app) serveConnection(config gateway.Config) error {
 	// A client that has gone must not end this process before the run is sealed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	config.Dir, config.In, config.Out, config.Signals = a.dir, os.Stdin, os.Stdout, signals
+	config.Ledger.Origin = a.origin
 	config.Notify = func(line string) { fmt.Fprintln(os.Stderr, "docket:", output.Line(line)) }
 	// Stdin is the client's, so there is no prompt. The server has no business with the log key.
 	if os.Getenv(passphraseVariable) != "" {

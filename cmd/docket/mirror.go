@@ -106,7 +106,7 @@ func (a *app) settleCommand() *cobra.Command {
 		if strings.TrimSpace(reason) == "" {
 			return usage("--reason is required")
 		}
-		options := ledger.Options{Shared: true, Passphrase: a.passphrase("Passphrase of the log key: ")}
+		options := ledger.Options{Shared: true, Origin: a.origin, Passphrase: a.passphrase("Passphrase of the log key: ")}
 		if err := ledger.SettleRestore(a.dir, reason, options); err != nil {
 			return err
 		}

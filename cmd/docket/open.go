@@ -26,7 +26,7 @@ func patiently[T any](a *app, open func() (T, error)) (T, error) {
 
 func (a *app) withLedger(options ledger.Options, use func(*ledger.Ledger) error) error {
 	options.Passphrase, options.Offline = a.passphrase("Passphrase of the log key: "), a.offline
-	options.Shared = true
+	options.Shared, options.Origin = true, a.origin
 	l, err := ledger.Open(a.dir, options)
 	if err != nil {
 		return err

@@ -135,7 +135,7 @@ func earlierRun(l *ledger.Ledger, f runFlags) (*projections.Run, error) {
 
 // openEngine asks for a passphrase only if a key has one. A new gate key then gets the same.
 func (a *app) openEngine(config engine.Config) (*engine.Engine, error) {
-	config.Ledger.Shared = true
+	config.Ledger.Shared, config.Ledger.Origin = true, a.origin
 	eng, err := engine.Open(a.dir, config)
 	if errors.Is(err, signer.ErrPassphrase) {
 		config.Ledger.Passphrase = sync.OnceValues(a.passphrase("Passphrase of the ledger's keys: "))

@@ -83,7 +83,9 @@ func (o *tenantOpener) open(name string, entry tenantEntry, first bool) (_ *engi
 	if err := checkIsLedger(entry.Dir); err != nil {
 		return nil, err
 	}
-	config.Ledger.Shared = true
+	if config.Ledger.Shared = true; name == server.DefaultTenant {
+		config.Ledger.Origin = o.app.origin
+	}
 	eng, err := engine.Open(entry.Dir, config)
 	if errors.Is(err, signer.ErrPassphrase) {
 		config.Ledger.Passphrase = sync.OnceValues(func() ([]byte, error) { return o.passphrase(name, first) })

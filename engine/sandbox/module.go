@@ -112,8 +112,11 @@ func (s *Sandbox) keep(hash event.Hash, wasm []byte) error {
 	if _, err := s.readKept(hash); s.config.Modules == "" || err == nil {
 		return nil
 	}
-	if err := os.MkdirAll(s.config.Modules, 0o700); err != nil {
-		return err
+	// This may come before the ledger is created, and must not make the path to a volume that is not mounted.
+	for _, dir := range []string{filepath.Dir(filepath.Clean(s.config.Modules)), s.config.Modules} {
+		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+			return err
+		}
 	}
 	draft, err := os.CreateTemp(s.config.Modules, ".draft-")
 	if err != nil {
