@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/event"
@@ -84,7 +85,11 @@ type Report struct {
 // Propose records a call with its decision. A halt is no error, but a stage.
 func (c *Client) Propose(ctx context.Context, run uint64, proposal Proposal) (Progress, error) {
 	proposal.Key = orRandom(proposal.Key)
-	return post[Progress](ctx, c, runPath(run, "/calls"), proposal)
+	progress, err := post[Progress](ctx, c, runPath(run, "/calls"), proposal)
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		refusal.unproposed = true
+	}
+	return progress, err
 }
 
 // Dispatch asks for a call's next attempt. The tool may run exactly if the result has a Grant. claim is a random

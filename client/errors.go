@@ -62,11 +62,18 @@ type Error struct {
 	Cause event.Cause `json:"cause,omitempty"`
 	// Seal says how the run ended, with [ErrSealed].
 	Seal *event.RunSealed `json:"seal,omitempty"`
+	// BlockedBy is set if this call was not made because that other one is in doubt. Repeat it once that is settled.
+	BlockedBy uint64 `json:"blocked_by,omitempty"`
+
+	// unproposed says that the error is about a call that the run does not have.
+	unproposed bool
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Is matches the error's code. A seal that lists a call in doubt matches [ErrInDoubt] too.
+// Is matches the error's code, and [ErrUnfinished] if another call blocks this one.
+// A seal that lists a call in doubt matches [ErrInDoubt] too, unless it refuses a new proposal.
 func (e *Error) Is(target error) bool {
-	return target == e.Code || target == ErrInDoubt && e.Seal != nil && len(e.Seal.InDoubt) > 0
+	return target == e.Code || target == ErrUnfinished && e.BlockedBy != 0 ||
+		target == ErrInDoubt && e.Seal != nil && len(e.Seal.InDoubt) > 0 && !e.unproposed
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,11 +78,11 @@ func newProposal(tool string, arguments any, options []CallOption) (*proposal, e
 // object: its text as a string or bytes, or any value that encoding/json can marshal.
 //
 // Without a result, the error is a [HaltError], an [EndedError], [ErrAwaitingApproval],
-// [ErrInDoubt] or [ErrToolFailed], or says why the run cannot act now. Test for
-// ErrInDoubt first: it can come with any other, such as a context's or the tool's own.
+// [ErrInDoubt] or [ErrToolFailed], or says why the run cannot act now. It is always about this call.
+// Test for ErrInDoubt first: it can come with any other, such as a context's or the tool's own.
 //
-// Repeating a call that is unfinished goes on with it, and proposes nothing new.
-// While it is unfinished, other reads work and other writes do not.
+// Repeating a call that is unfinished goes on with it, and proposes nothing new. While it
+// is unfinished, other reads work, and other writes are not proposed and get a [BlockedError].
 //
 // If a review replaces the call with a revision or a fallback, the outcome is that of the replacement.
 func (r *Run) Call(ctx context.Context, tool string, arguments any, options ...CallOption) (observation *Observation, err error) {
@@ -91,21 +90,29 @@ func (r *Run) Call(ctx context.Context, tool string, arguments any, options ...C
 	if err != nil {
 		return nil, err
 	}
-	err = r.act(ctx, func() (err error) {
-		observation, err = r.call(ctx, p)
+	err = r.claimed(ctx, func() (err error) {
+		if err = r.catchUp(ctx); err == nil {
+			observation, err = r.call(ctx, p)
+		}
+		if end, ok := errors.AsType[*EndedError](err); ok && len(end.InDoubt) > 0 {
+			earlier, findErr := r.findEarlier(p)
+			known := findErr == nil || errors.Is(findErr, ErrKeyConflict)
+			end.unlisted = known && !slices.Contains(end.InDoubt, r.journal.calls.latest(earlier))
+		}
 		return err
 	})
 	return observation, err
 }
 
-// Continue goes on with the oldest unfinished call, exactly as it was proposed. It
-// returns nil and nil if there is none and the run is not paused. After a Resume, a [Hidden] call gives [ErrHidden].
+// Continue goes on with the oldest unfinished call, exactly as it was proposed. If there is none, it returns the outcome
+// of the latest write whose doubt was settled while its caller was away, once. If there is no such write either and the
+// run is not paused, it returns nil and nil. After a Resume, a [Hidden] call gives [ErrHidden].
 func (r *Run) Continue(ctx context.Context) (observation *Observation, err error) {
 	err = r.act(ctx, func() (err error) {
 		if open := openCalls(r.state()); len(open) > 0 {
 			observation, err = r.advance(ctx, open[0].ID, nil)
-		} else if settled := r.journal.calls.reconciled; settled != 0 {
-			observation, err = r.outcome(settled, nil)
+		} else if settled := r.journal.calls.undelivered; len(settled) > 0 {
+			observation, err = r.outcome(ctx, settled[len(settled)-1].call, nil)
 		} else {
 			err = checkUnpaused(r.state())
 		}
@@ -133,12 +140,10 @@ func (r *Run) call(ctx context.Context, p *proposal) (*Observation, error) {
 		}
 		return r.advance(ctx, earlier, nil)
 	}
-	if err := checkUnpaused(r.state()); err != nil {
-		return nil, err
-	}
+	// A paused run takes the proposal too, so that the call is there to go on with once the pause is lifted.
 	terms, _ := r.charter.Tool(p.action.Tool)
 	if open := openCalls(r.state()); len(open) > 0 && (terms.Risk == event.Write || p.hidden) {
-		return nil, unfinished(open[0])
+		return nil, blockedBy(open[0])
 	}
 	id, next, err := r.submit(ctx, p, fingerprintKey)
 	if err != nil {
@@ -204,8 +209,10 @@ func (r *Run) findEarlier(p *proposal) (uint64, error) {
 			candidates = append(candidates, call.ID)
 		}
 		// Its caller was last told that it was in doubt, so a repeat asks how it ended.
-		if settled := r.journal.calls.reconciled; settled != 0 {
-			candidates = append(candidates, settled)
+		for _, settled := range r.journal.calls.undelivered {
+			if settled.happened {
+				candidates = append(candidates, settled.call)
+			}
 		}
 	}
 	for _, id := range candidates {
@@ -237,20 +244,9 @@ func (r *Run) compare(p *proposal, call uint64) (sameAction, sameKey bool, err e
 	return recorded.Same(p.action), p.key == recorded.ID, err
 }
 
-func unfinished(call projections.Call) error {
-	cause := ErrUnfinished
-	switch call.Stage {
-	case projections.AwaitingApproval:
-		cause = ErrAwaitingApproval
-	case projections.Doubtful:
-		cause = ErrInDoubt
-	}
-	return fmt.Errorf("call %d of %s: %w", call.ID, cmp.Or(call.Tool, "an unlisted tool"), cause)
-}
-
 // decide puts a proposal to the allow-list, the scope, the tool's schema and the gate, in that order.
 func (r *Run) decide(ctx context.Context, p *proposal, counters projections.Counters) (event.Decision, string) {
-	if cause, reason := r.terms.Screen(p.action, r.charter); cause != "" {
+	if cause, reason := r.terms.ScreenNew(p.action, r.charter); cause != "" {
 		return event.Decision{Outcome: event.Halt, Cause: cause}, reason
 	}
 	tool := r.tool(p.action.Tool)

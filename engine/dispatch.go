@@ -34,7 +34,7 @@ func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observati
 		call, open := r.state().Calls[id]
 		switch {
 		case !open || r.state().Sealed:
-			return r.outcome(id, lastFailure)
+			return r.outcome(ctx, id, ofTool(lastFailure))
 		case next.held == nil && isDeliberated(call):
 			var err error
 			if id, next, err = r.deliberate(ctx, call); err != nil {
@@ -42,14 +42,14 @@ func (r *Run) advance(ctx context.Context, id uint64, next *attempt) (*Observati
 			}
 			continue
 		case !next.dispatched:
-			return nil, withCause(cmp.Or(next.held, unfinished(call)), lastFailure)
+			return nil, withCause(cmp.Or(next.held, unfinished(call)), ofTool(lastFailure))
 		}
 		var err error
 		if lastFailure, err = r.execute(ctx, call, next); err != nil {
 			return nil, err
 		}
 		if call := r.state().Calls[id]; call.Stage == projections.Doubtful && markOf(lastFailure) == event.StatusFailed {
-			return nil, withCause(unfinished(call), lastFailure)
+			return nil, withCause(unfinished(call), ofTool(lastFailure))
 		}
 		if err := r.backOff(ctx, id); err != nil {
 			return nil, err
@@ -115,6 +115,9 @@ func (r *Run) prepare(tx *transaction, id uint64, claim []byte) (*attempt, error
 	if err := checkNoDoubt(tx.state); err != nil && call.Stage == projections.Ready && tx.state.Writes(call) {
 		return &attempt{held: err}, nil
 	}
+	if err := r.engine.checkRunning(); err != nil {
+		return &attempt{held: withCause(unfinished(call), err)}, nil
+	}
 	if now.Sub(tx.composer.Now()) > event.ClockSkew {
 		return &attempt{held: withCause(unfinished(call), ErrClockBehind)}, nil
 	}
@@ -148,9 +151,9 @@ func (r *Run) prepare(tx *transaction, id uint64, claim []byte) (*attempt, error
 }
 
 func checkNoDoubt(state *projections.Run) error {
-	for _, call := range state.Calls {
+	for _, call := range openCalls(state) {
 		if call.Stage == projections.Doubtful {
-			return unfinished(call)
+			return blockedBy(call)
 		}
 	}
 	return nil
@@ -163,6 +166,11 @@ func (r *Run) dispatch(tx *transaction, call projections.Call, tool *tool, claim
 		token := event.Token{Grant: tx.state.Grant(call), Issued: now.UnixMicro(), Expires: now.Add(event.TokenLifetime).UnixMicro()}
 		var err error
 		if next.token, err = token.Sign(r.engine.config.GateKey); err != nil {
+			return &attempt{held: withCause(unfinished(call), err)}, nil
+		}
+	}
+	if !r.charter.External && tx.state.Writes(call) {
+		if err := r.engine.locks.take(r.journal.ledger, tx.state); err != nil {
 			return &attempt{held: withCause(unfinished(call), err)}, nil
 		}
 	}
@@ -198,6 +206,7 @@ func (r *Run) backOff(ctx context.Context, id uint64) error {
 		select {
 		case <-time.After(min(longest/2+rand.N(longest/2+1), state.WallTimeLeft(r.journal.ledger.Now())+time.Microsecond)):
 		case <-ctx.Done():
+		case <-r.engine.draining:
 		}
 	}
 	if ctx.Err() == nil {

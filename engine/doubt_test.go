@@ -48,7 +48,7 @@ func TestWithoutAReceiptOnlyAPersonSettlesTheDoubt(t *testing.T) {
 		f.call(f.start(), "pay", "{}", engine.ErrInDoubt)
 		run := f.restart()
 		f.call(run, "pay", "{}", engine.ErrInDoubt)
-		f.call(run, "pay", `{"other":1}`, engine.ErrInDoubt)
+		f.call(run, "pay", `{"other":1}`, engine.ErrUnfinished)
 		wantError(t, run.Complete(ctx), engine.ErrInDoubt)
 		wantError(t, f.submit(run, f.sign(run, event.Reject, ada)), refusedAs(event.Stale))
 		f.wantInvoked(1)
@@ -277,9 +277,9 @@ func TestTheResultOfADriverThatAnotherProcessSupersededIsKept(t *testing.T) {
 		return []byte("paid"), err
 	})
 	f.call(run, "pay", `{}`, engine.ErrInDoubt)
-	f.wantLog(run, "tool_call decision dispatch run_resumed doubt")
-	runs := testkit.Collect(t, f.eng.Ledger().Runs())
-	if len(runs) != 2 || string(must(f.eng.Ledger().Event(runs[1], 1)).Payload.Bytes) != "paid" {
-		t.Errorf("the runs are %v", runs)
+	f.wantLog(run, "tool_call decision dispatch run_resumed doubt tool_result docket.settled_late")
+	if got := f.call(must(other.Resume(ctx, "job")), "pay", `{}`, nil); string(got.Untrusted) != "paid" {
+		t.Errorf("the next driver got %+v", got)
 	}
+	f.wantInvoked(1)
 }

@@ -14,6 +14,7 @@
 // return an [Observation], or a [HaltError], [ErrAwaitingApproval] or [ErrInDoubt]. That is all that most programs need.
 //
 //   - People: [Pending] lists what waits, package approval signs a ruling, and [Submit] hands it in. [Cancel] ends a run from outside.
+//   - Stopping and starting: [Engine.Shutdown] lets the calls under way finish, and [OpenRuns] lists what there is to resume.
 //   - Models: a [Planner] proposes and a [Voter] reviews, and both record their model calls with a [Recorder].
 //     Packages model and review have them ready-made. [ReadAnswer] returns the final answer.
 //   - Hidden calls: [Hidden], with a [Shadow].
@@ -84,8 +85,13 @@ type Engine struct {
 	tools   map[string]*tool
 	gateKey ed25519.PublicKey
 
-	mu   sync.Mutex
-	busy map[uint64]bool // the runs that a driver is acting on
+	locks driverLocks
+	// draining is closed once nothing new may begin.
+	draining chan struct{}
+
+	mu     sync.Mutex
+	busy   map[uint64]bool // the runs that a driver is acting on
+	acting sync.WaitGroup  // their drivers
 }
 
 // Open opens the ledger in a folder. It creates a missing one, and its folder, but not that folder's parent.
@@ -106,7 +112,7 @@ func Open(dir string, config Config) (*Engine, error) {
 	}
 	config.Voters, config.Fallbacks = maps.Clone(config.Voters), maps.Clone(config.Fallbacks)
 	config.Models = slices.Compact(slices.Sorted(slices.Values(config.Models)))
-	e := &Engine{config: config, busy: map[uint64]bool{}}
+	e := &Engine{config: config, busy: map[uint64]bool{}, draining: make(chan struct{})}
 	if e.tools, err = compileTools(config.Tools, config.Policy); err != nil {
 		return nil, err
 	}
@@ -170,9 +176,6 @@ func (e *Engine) Dir() string { return e.ledger.Dir() }
 // GateKey returns the key that a [gate.Host] checks tokens with.
 func (e *Engine) GateKey() ed25519.PublicKey { return slices.Clone(e.gateKey) }
 
-// Close closes the ledger. A call that is under way cannot record its result, and is in doubt at the next Resume.
-func (e *Engine) Close() error { return e.ledger.Close() }
-
 // claim lets one driver at a time act on a run in this process. Between processes, the last to resume it supersedes the others.
 func (e *Engine) claim(ctx context.Context, run uint64) (release func(), err error) {
 	e.mu.Lock()
@@ -183,8 +186,13 @@ func (e *Engine) claim(ctx context.Context, run uint64) (release func(), err err
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if err := e.checkRunning(); err != nil {
+		return nil, err
+	}
 	e.busy[run] = true
+	e.acting.Add(1)
 	return func() {
+		defer e.acting.Done()
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		delete(e.busy, run)

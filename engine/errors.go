@@ -1,16 +1,19 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/projections"
 )
 
 // How a call can end without a result. Match them with errors.Is.
 var (
-	// ErrAwaitingApproval says that a call, or a run that a finding has paused, waits for people.
-	// Repeat it, or call [Run.Continue], once they have answered.
+	// ErrAwaitingApproval says that the call is on record and waits for people: for their approval, or for them to
+	// lift its run's pause. Repeat it, or call [Run.Continue], once they have answered.
 	ErrAwaitingApproval = errors.New("awaiting approval")
 	// ErrInDoubt says that a write may or may not have had its effect, and waits for its receipt or a person's reconciliation.
 	ErrInDoubt = errors.New("in doubt")
@@ -18,7 +21,7 @@ var (
 	ErrToolFailed = errors.New("the tool failed")
 	// ErrErred says that a write of an external run reported a failure, and may have had an effect all the same.
 	ErrErred = errors.New("the tool failed, and may have had an effect")
-	// ErrUnfinished says that an earlier call must be finished first, with [Run.Continue].
+	// ErrUnfinished says that another call must be finished first, with [Run.Continue]. See [BlockedError].
 	ErrUnfinished = errors.New("an earlier call is unfinished")
 	// ErrKeyConflict says that a key was used before for another action. A tool returns it for such an idempotency key.
 	ErrKeyConflict = errors.New("the key was used for another action")
@@ -53,10 +56,50 @@ type HaltError struct {
 
 func (e *HaltError) Error() string { return fmt.Sprintf("call %d was halted: %s", e.Call, e.Reason) }
 
-// EndedError says that the run has ended, and how. It matches [ErrInDoubt] too if the seal lists a call in doubt.
+// BlockedError says that a call was not made, and does not wait for anybody, because another call is unfinished.
+// Finish that one, and then repeat this one. It matches [ErrUnfinished].
+type BlockedError struct {
+	// Call, Tool and Stage are the other call's.
+	Call  uint64
+	Tool  string
+	Stage projections.Stage
+}
+
+func blockedBy(call projections.Call) error {
+	return &BlockedError{Call: call.ID, Tool: call.Tool, Stage: call.Stage}
+}
+
+func (e *BlockedError) Error() string {
+	return fmt.Sprintf("this call was not made, since %v: call %d of %s (%s)", ErrUnfinished, e.Call, toolName(e.Tool), e.Stage)
+}
+
+// Is implements errors.Is.
+func (e *BlockedError) Is(target error) bool { return target == ErrUnfinished }
+
+func toolName(tool string) string { return cmp.Or(tool, "an unlisted tool") }
+
+var errNotRun = errors.New("it has not had its effect yet")
+
+// unfinished is the error for an open call's own caller. It is never ErrUnfinished, after which
+// a caller would continue and then repeat, and so make the call twice.
+func unfinished(call projections.Call) error {
+	cause := errNotRun
+	switch call.Stage {
+	case projections.AwaitingApproval:
+		cause = ErrAwaitingApproval
+	case projections.Doubtful:
+		cause = ErrInDoubt
+	}
+	return fmt.Errorf("call %d of %s: %w", call.ID, toolName(call.Tool), cause)
+}
+
+// EndedError says that the run has ended, and how. It matches [ErrInDoubt] too if the seal lists the call that
+// gets the error or, where the error is about no one call, if it lists any.
 type EndedError struct {
 	Run uint64
 	event.RunSealed
+	// unlisted says that the error is about a call that the seal does not list.
+	unlisted bool
 }
 
 func (e *EndedError) Error() string {
@@ -69,7 +112,7 @@ func (e *EndedError) Error() string {
 
 // Is implements errors.Is.
 func (e *EndedError) Is(target error) bool {
-	return target == event.ErrSealed || target == ErrInDoubt && len(e.InDoubt) > 0
+	return target == event.ErrSealed || target == ErrInDoubt && len(e.InDoubt) > 0 && !e.unlisted
 }
 
 // Transient marks a tool's error as having had no effect, and as worth another attempt. Transient(nil) is nil.
@@ -117,4 +160,34 @@ func withCause(err, cause error) error {
 		return err
 	}
 	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// toolError is a tool's error as its caller gets it. If the tool drives a run of its own,
+// what the engine said of that run's calls must not pass for the fate of this one.
+type toolError struct{ cause error }
+
+func ofTool(err error) error {
+	if err == nil {
+		return nil
+	}
+	return toolError{err}
+}
+
+var fates = []error{
+	ErrAwaitingApproval, ErrInDoubt, ErrToolFailed, ErrErred, ErrUnfinished, ErrHidden, ErrClockBehind,
+	ErrSuperseded, ErrBusy, ErrErased, event.ErrSealed,
+}
+
+func (e toolError) Error() string { return fmt.Sprint(e.cause) }
+
+func (e toolError) Is(target error) bool {
+	return !slices.Contains(fates, target) && errors.Is(e.cause, target)
+}
+
+func (e toolError) As(target any) bool {
+	switch target.(type) {
+	case **HaltError, **EndedError, **BlockedError:
+		return false
+	}
+	return errors.As(e.cause, target)
 }

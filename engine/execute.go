@@ -10,12 +10,14 @@ import (
 
 	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
 )
 
+// errTakenForGone is for a driver whose lock file was deleted while it was at work.
+var errTakenForGone = errors.New("it was taken for gone")
+
 // execute calls the tool, whose dispatch is durable, and records what came of it.
-// A crash in between leaves the dispatch alone in the log, and Resume puts it in doubt.
+// A crash in between leaves the dispatch alone in the log, and the write in doubt.
 func (r *Run) execute(ctx context.Context, call projections.Call, next *attempt) (failure, err error) {
 	tool := r.toolOf(call)
 	invocation, failure := r.invocation(call, next.token)
@@ -29,13 +31,18 @@ func (r *Run) execute(ctx context.Context, call projections.Call, next *attempt)
 	report = r.withhold(call, report)
 	// What happened must be recorded, whatever has become of the context.
 	ctx = context.WithoutCancel(ctx)
-	err = r.transact(ctx, func(tx *transaction) error { return tx.settle(call, report) })
+	err = r.transact(ctx, func(tx *transaction) error {
+		if tx.state.Calls[call.ID].Stage != projections.Dispatched {
+			return errTakenForGone
+		}
+		return tx.settle(call, report)
+	})
 	sealed := errors.Is(err, event.ErrSealed)
-	if sealed || errors.Is(err, ErrSuperseded) {
-		err = errors.Join(err, r.recordLate(ctx, call.ID, report, ""))
+	if sealed || errors.Is(err, ErrSuperseded) || errors.Is(err, errTakenForGone) {
+		err = errors.Join(err, r.keepLate(ctx, call, report))
 	}
 	if err != nil && !sealed && tool.Risk == event.Write {
-		err = fmt.Errorf("call %d of %s: %w: its outcome could not be recorded: %w", call.ID, call.Tool, ErrInDoubt, err)
+		err = fmt.Errorf("call %d of %s: %w: this driver could not conclude it: %w", call.ID, call.Tool, ErrInDoubt, err)
 	}
 	return failure, err
 }
@@ -71,21 +78,4 @@ func (r *Run) invocation(call projections.Call, token []byte) (Invocation, error
 		err = r.reveal(call, &invocation)
 	}
 	return invocation, err
-}
-
-// recordLate keeps a result or events that their run can no longer take, in a new run that refers to it.
-func (r *Run) recordLate(ctx context.Context, call uint64, report Report, key string) error {
-	late := ofCall(0, report.Events)
-	// A host is told that its report is on record, and its word that nothing happened helps whoever must settle the doubt.
-	if report.Outcome == projections.AttemptSucceeded || report.Outcome == projections.AttemptInvalid || r.charter.External && report.Outcome != projections.AttemptUnknown {
-		late = append(late, event.Draft{Body: event.ToolResult{Status: statusOf(report.Outcome)}, Payload: report.Result})
-	}
-	if len(late) == 0 {
-		return nil
-	}
-	_, err := r.journal.ledger.StartLate(ctx, ledger.Opening{
-		Continues: r.ID(), Subjects: r.subjects, Details: fmt.Appendf(nil, `{"late_result_of_call":%d}`, call),
-		Events: append(late, event.Draft{Body: event.RunSealed{End: event.Ended}}), Key: key,
-	})
-	return err
 }

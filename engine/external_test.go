@@ -153,9 +153,9 @@ func TestAWriteWhoseHostIsGoneIsNotGrantedAgain(t *testing.T) {
 	h.want(h.propose("pay", `{}`, "dead"), projections.Doubtful, false)
 	h.want(h.propose("pay", `{}`, "next"), projections.Doubtful, false)
 	_, err := h.Dispatch(ctx, waiting.Call, "next")
-	wantError(t, err, engine.ErrInDoubt)
+	wantBlocked(t, err, "", projections.Doubtful)
 	_, err = h.Propose(ctx, "pay", nil, "next")
-	wantError(t, err, engine.ErrInDoubt)
+	wantBlocked(t, err, "", projections.Doubtful)
 
 	if settled := h.report(p, projections.AttemptSucceeded, "receipt"); !settled.Observation.Recovered {
 		t.Errorf("got %+v", settled)

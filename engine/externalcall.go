@@ -18,8 +18,9 @@ import (
 // Propose records a call with its decision, as [Run.Call] does, and runs nothing. Given [WithKey], a repeat
 // finds the first call again; without it, each is a new call. Unless claim is empty, it goes on as [External.Dispatch].
 //
-// A halt is no error, but a stage. The error says why the run cannot act now: [ErrAwaitingApproval] while it is
-// paused, [ErrInDoubt] for a write while another is in doubt, an [EndedError], or [ErrErased].
+// A halt, a wait and a doubt are no errors, but stages. An error says why the run cannot act now, and asks for a repeat of
+// Propose: [ErrAwaitingApproval] while the run is paused, or a [BlockedError] for a write while another is in doubt.
+// After an [EndedError] or [ErrErased] no repeat helps.
 func (x *External) Propose(ctx context.Context, tool string, arguments json.RawMessage, claim string, options ...CallOption) (Progress, error) {
 	p, err := newProposal(tool, arguments, options)
 	if err != nil {
@@ -29,6 +30,11 @@ func (x *External) Propose(ctx context.Context, tool string, arguments json.RawM
 		return Progress{}, err
 	}
 	return inTurn(ctx, x, func() (Progress, error) {
+		if claim != "" {
+			if err := x.becomeHost(); err != nil {
+				return Progress{}, err
+			}
+		}
 		for {
 			progress, err := x.propose(ctx, p, claim)
 			if !errors.Is(err, errCountersMoved) {
@@ -59,7 +65,7 @@ func (x *External) propose(ctx context.Context, p *proposal, claim string) (Prog
 	// A proposal through another handle moves the counters, so no key is used twice.
 	err = r.transactDecided(ctx, p, func(tx *transaction, decision event.Decision, reason string) (err error) {
 		if err := checkUnpaused(tx.state); err != nil {
-			return err
+			return fmt.Errorf("this call was not proposed, since %w", err)
 		}
 		if terms, _ := r.charter.Tool(p.action.Tool); terms.Risk == event.Write {
 			if err := checkNoDoubt(tx.state); err != nil {
@@ -77,6 +83,9 @@ func (x *External) propose(ctx context.Context, p *proposal, claim string) (Prog
 	})
 	if _, used := r.journal.calls.byKey[p.key]; used && errors.Is(err, event.ErrSealed) {
 		return Progress{}, errCountersMoved
+	}
+	if end, ok := errors.AsType[*EndedError](err); ok {
+		end.unlisted = true
 	}
 	if err != nil {
 		return Progress{}, err
@@ -107,7 +116,12 @@ func (x *External) Dispatch(ctx context.Context, call uint64, claim string) (Pro
 	if claim == "" {
 		return Progress{}, fmt.Errorf("%w: a dispatch needs a claim", ErrInvalid)
 	}
-	return inTurn(ctx, x, func() (Progress, error) { return x.dispatch(ctx, call, claim) })
+	return inTurn(ctx, x, func() (Progress, error) {
+		if err := x.becomeHost(); err != nil {
+			return Progress{}, err
+		}
+		return x.dispatch(ctx, call, claim)
+	})
 }
 
 func (x *External) dispatch(ctx context.Context, id uint64, claim string) (Progress, error) {
@@ -198,12 +212,8 @@ func (x *External) take(tx *transaction, id, attempt uint64, report Report) (tak
 	switch call := tx.state.Calls[id]; {
 	case call.Stage == projections.Dispatched && call.Attempts == attempt:
 		return true, tx.settle(call, report)
-	case call.Stage == projections.Doubtful && report.Outcome == projections.AttemptSucceeded && 0 < attempt && attempt <= call.Attempts && !x.run.journal.calls.conflicted[id]:
-		recovered := event.Draft{Body: event.ToolResult{Call: id, Status: event.StatusRecovered}, Payload: report.Result}
-		if err := tx.addAll(append(ofCall(id, report.Events), recovered)); err != nil {
-			return false, err
-		}
-		return true, tx.moveBreaker(call.Tool)
+	case 0 < attempt && attempt <= call.Attempts:
+		return tx.settleLate(id, report, x.run.journal.calls.conflicted[id])
 	}
 	return false, nil
 }
@@ -217,7 +227,10 @@ func (x *External) checkRepeated(seq, call uint64, report Report) error {
 	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return err
 	}
-	if _, isResult := e.Body.(event.ToolResult); !isResult || e.Payload.State == event.Present && !bytes.Equal(e.Payload.Bytes, report.Result) {
+	// After a conflict of keys, a success is kept as a doubt.
+	_, isResult := e.Body.(event.ToolResult)
+	_, isDoubt := e.Body.(event.Doubt)
+	if !isResult && !isDoubt || e.Payload.State == event.Present && !bytes.Equal(e.Payload.Bytes, report.Result) {
 		return fmt.Errorf("that attempt of call %d has another result on record: %w", call, ErrKeyConflict)
 	}
 	return nil

@@ -58,7 +58,7 @@ func (f *fixture) wantProved(selection ledger.Selection, pins string, want verif
 	f.t.Helper()
 	capsule, _ := exported(f.t, f.eng.Ledger(), selection)
 	trust := must(verify.ParseTrust(strings.NewReader(must(f.eng.Ledger().TrustFile()) + pins)))
-	result, err := verify.Evidence(capsule, trust, verify.Options{Judge: gate.NewJudge(), Proofs: shadow.Verifier{}})
+	result, err := verify.Evidence(capsule, trust, verify.Options{Judge: gate.NewJudge(), Proofs: shadow.Verifier{}, RequireConduct: verify.NotJudged})
 	if testkit.Check(f.t, err); result.Runs[0].Conduct != want {
 		f.t.Errorf("the conduct is %s, want %s", result.Runs[0].Conduct, want)
 	}
@@ -309,8 +309,8 @@ func TestAHiddenCallInDoubtGoesOnOnceItIsSuppliedAgain(t *testing.T) {
 	if _, err := run.Continue(ctx); !errors.Is(err, engine.ErrHidden) || !errors.Is(err, engine.ErrInDoubt) {
 		t.Errorf("without the arguments: %v", err)
 	}
-	f.call(run, "pay", `{"cents":7654321,"to":"elsewhere"}`, engine.ErrInDoubt, hidden)
-	f.call(run, "wire", `{"cents":1}`, engine.ErrInDoubt)
+	f.call(run, "pay", `{"cents":7654321,"to":"elsewhere"}`, engine.ErrUnfinished, hidden)
+	f.call(run, "wire", `{"cents":1}`, engine.ErrUnfinished)
 	f.call(run, "look", `{}`, nil)
 	f.wantNothingRevealed()
 	if o := f.call(run, "pay", `{"to": "Zanzibar", "cents": 7654321}`, nil, hidden); !o.Recovered || string(o.Untrusted) != `{"receipt":1}` {
@@ -357,7 +357,9 @@ func TestAHiddenCallDoesNotGoOnWithAnOpenOne(t *testing.T) {
 	f.call(run, "pay", `{"cents":1}`, engine.ErrAwaitingApproval)
 	f.rule(run, event.Approve, ada)
 	f.next(returns(secretWord, nil))
-	f.call(run, "pay", `{"cents":1}`, engine.ErrUnfinished, hidden)
+	if _, err := run.Call(ctx, "pay", `{"cents":1}`, hidden); err == nil || !strings.Contains(err.Error(), "repeat it without Hidden") {
+		t.Errorf("got %v", err)
+	}
 	f.wantInvoked(0)
 	f.call(run, "pay", `{"cents":1}`, nil)
 }

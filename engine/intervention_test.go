@@ -69,6 +69,7 @@ func TestAPauseHoldsTheRunUntilAnApproverSigns(t *testing.T) {
 	f.rule(run, event.Approve, ada)
 	f.pass(time.Hour)
 	testkit.Check(t, run.Wait(ctx))
+	f.call(run, "look", `{}`, nil)
 	f.call(run, "pay", `{"n":2}`, nil)
 	testkit.Check(t, record(run, deletion("/srv/logs")))
 	if found := f.request(run).Findings; len(found) != 1 {
@@ -76,8 +77,9 @@ func TestAPauseHoldsTheRunUntilAnApproverSigns(t *testing.T) {
 	}
 	f.rule(run, event.Reject, bo)
 	f.call(run, "look", `{}`, endedFor(event.PersonDecision))
-	f.wantLog(run, "intent system_action tool_call decision dispatch tool_result system_action intervention ruling_refused "+
-		"system_action intervention ruling_refused run_resumed ruling tool_call decision dispatch tool_result system_action intervention ruling run_sealed")
+	f.wantLog(run, "intent system_action tool_call decision dispatch tool_result system_action intervention tool_call decision ruling_refused "+
+		"system_action intervention ruling_refused run_resumed ruling dispatch tool_result tool_call decision dispatch tool_result "+
+		"system_action intervention ruling run_sealed")
 }
 
 func TestAPauseHoldsARetry(t *testing.T) {
@@ -125,7 +127,7 @@ func TestAnInterventionThatACrashLostIsMadeUp(t *testing.T) {
 	f.rule(run, event.Approve, ada)
 	f.slipIn(run, deletion("/home"))
 	f.call(run, "pay", `{}`, engine.ErrAwaitingApproval)
-	f.wantLog(run, "system_action run_resumed intervention ruling system_action intervention")
+	f.wantLog(run, "system_action run_resumed intervention ruling system_action intervention tool_call decision")
 
 	f = newFixture(t, stopping)
 	run = f.start()

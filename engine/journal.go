@@ -119,7 +119,11 @@ func (j *journal) transact(ctx context.Context, compose func(*transaction) error
 		}
 		j.recent.put(e.Event, erasures)
 	}
-	j.state.Store(tx.state)
+	// A driver that is superseded, or whose run has ended, can no longer act.
+	before := j.state.Swap(tx.state)
+	if g := tx.state.Governance; tx.state.Sealed || g.Driver != before.Governance.Driver && !g.Charter.External {
+		removeLockFile(j.ledger, before)
+	}
 	return nil
 }
 
@@ -166,16 +170,20 @@ func optional(words string) []byte {
 	return []byte(words)
 }
 
-// indexedEvent is an event, the call that it finished if it did, and whether it proposes a write.
+// indexedEvent is an event, with what the index needs of the state around it.
 type indexedEvent struct {
 	event.Event
-	finishes uint64
-	writes   bool
+	// finishes is the call that it finished, if it did, and fingerprint is that call's.
+	finishes    uint64
+	fingerprint event.Hash
+	// writes says that it proposes a write.
+	writes bool
+	rules  uint64
 }
 
 func apply(state *projections.Run, e event.Event) (indexedEvent, error) {
 	call := callOf(e.Body)
-	_, wasOpen := state.Calls[call]
+	before, wasOpen := state.Calls[call]
 	if err := state.Apply(e); err != nil {
 		return indexedEvent{}, err
 	}
@@ -183,7 +191,8 @@ func apply(state *projections.Run, e event.Event) (indexedEvent, error) {
 		call = 0
 	}
 	proposed, proposes := state.Calls[e.Seq]
-	return indexedEvent{e, call, proposes && state.Governance != nil && state.Writes(proposed)}, nil
+	writes := proposes && state.Governance != nil && state.Writes(proposed)
+	return indexedEvent{Event: e, finishes: call, fingerprint: before.Fingerprint, writes: writes, rules: state.Rules}, nil
 }
 
 // callOf returns the call that an event could finish.
@@ -212,9 +221,8 @@ type callIndex struct {
 	byKey               map[string]uint64
 	finished            map[uint64]uint64 // the number of the event that finished each call
 	// conflicted holds the calls whose idempotency key has served another intent. Only a person can settle them.
-	conflicted map[uint64]bool
-	// reconciled is the write that a person last confirmed, until a driver is told so or proposes another.
-	reconciled uint64
+	conflicted  map[uint64]bool
+	undelivered deliveries
 	// attempts counts each call's dispatches, in an external run.
 	attempts map[uint64]uint64
 	// claims holds, for each open call of an external run, the event that last dispatched it or polled its voters.
@@ -257,6 +265,7 @@ func (x *callIndex) replay(state *projections.Run, events iter.Seq2[event.Event,
 }
 
 func (x *callIndex) note(e indexedEvent) {
+	x.undelivered = x.undelivered.after(e)
 	if e.finishes != 0 {
 		x.finished[e.finishes] = e.Seq
 		delete(x.claims, e.finishes)
@@ -285,16 +294,9 @@ func (x *callIndex) note(e indexedEvent) {
 		if json.Unmarshal(e.Payload.Bytes, &proposed) == nil && proposed.ID != "" {
 			x.byKey[proposed.ID] = e.Seq
 		}
-		if e.writes {
-			x.reconciled = 0
-		}
 	case event.Doubt:
 		if body.Cause == event.KeyConflict {
 			x.conflicted[body.Call] = true
-		}
-	case event.Ruling:
-		if body.Act == event.Happened {
-			x.reconciled = body.Call
 		}
 	}
 }

@@ -32,6 +32,7 @@ func (r *Run) lookUp(ctx context.Context, call projections.Call) (held, err erro
 		return nil, err
 	}
 	payload, held := tool.receipt(ctx, invocation, proposed)
+	held = ofTool(held)
 	var body event.Body
 	switch {
 	case errors.Is(held, ErrKeyConflict):

@@ -26,6 +26,9 @@ func (i Invocation) Record(body event.Body, payload []byte) error {
 	default:
 		return fmt.Errorf("a tool cannot record an event of the type %T", body)
 	}
+	if err := checkUnreserved(body); err != nil {
+		return err
+	}
 	// An event that the format refuses would take the outcome down with it.
 	if _, err := (event.Head{}).Next(event.Draft{Body: body}, time.Unix(0, 0), bytes.NewReader(make([]byte, len(event.Salt{})))); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,16 +45,16 @@ func actionOf[A any](e event.Event, read func(payload []byte) (A, error)) (none 
 }
 
 // outcome returns how a finished call ended, from the log. failure is the tool's own last error, if it is at hand.
-func (r *Run) outcome(call uint64, failure error) (*Observation, error) {
+func (r *Run) outcome(ctx context.Context, call uint64, failure error) (*Observation, error) {
 	// A stop follows the result that caused it, which may be that of a write that had its effect.
 	if state := r.state(); state.Sealed && (state.Seal.End != event.Stopped || r.journal.calls.finished[call] == 0) {
 		return nil, withCause(ended(state), failure)
 	}
-	if r.journal.calls.reconciled == call {
-		r.journal.calls.reconciled = 0
-	}
 	turn, err := r.journal.turn(call)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.deliver(ctx, call); err != nil {
 		return nil, err
 	}
 	if r.hiding != nil {

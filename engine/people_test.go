@@ -20,7 +20,7 @@ func TestAnApprovedCallRunsAsItWasProposedAndOnce(t *testing.T) {
 	run := f.start()
 	f.call(run, "pay", `{"sum":1}`, engine.ErrAwaitingApproval)
 	f.call(run, "pay", `{"sum":1}`, engine.ErrAwaitingApproval)
-	f.call(run, "pay", `{"sum":2}`, engine.ErrAwaitingApproval)
+	f.call(run, "pay", `{"sum":2}`, engine.ErrUnfinished)
 	wantError(t, run.Complete(ctx), engine.ErrAwaitingApproval)
 	approval := f.sign(run, event.Approve, ada)
 	testkit.Check(t, f.submit(run, approval))

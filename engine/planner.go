@@ -101,8 +101,11 @@ func (r *Run) Drive(ctx context.Context, planner Planner, goal Goal) error {
 				}
 				history = append(history, turn)
 			}
-			// The history has told the planner of any reconciliation, so an equal proposal is a new one.
-			if r.journal.calls.reconciled = 0; goal.holds(history) {
+			// The history tells the planner of any reconciliation, so an equal proposal is a new one.
+			if err := r.deliverAll(ctx); err != nil {
+				return err
+			}
+			if goal.holds(history) {
 				return r.completeOnLatest(ctx)
 			}
 			if done, err := r.step(ctx, planner, history, goal); done || err != nil {
@@ -120,7 +123,6 @@ func goesOn(err error) bool {
 
 func (r *Run) finishOpenCalls(ctx context.Context) error {
 	for _, call := range openCalls(r.state()) {
-		// The error may wrap anything that the tool said, so only the state tells whether the call is finished.
 		_, err := r.advance(ctx, call.ID, nil)
 		if _, open := r.state().Calls[r.journal.calls.latest(call.ID)]; open || !goesOn(err) {
 			return err
@@ -139,6 +141,9 @@ func (r *Run) completeOnLatest(ctx context.Context) error {
 
 func (r *Run) step(ctx context.Context, planner Planner, history []Turn, goal Goal) (done bool, err error) {
 	if err := checkUnpaused(r.state()); err != nil {
+		return true, err
+	}
+	if err := r.engine.checkRunning(); err != nil {
 		return true, err
 	}
 	step, err := r.plan(ctx, planner, history)

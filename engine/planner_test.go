@@ -112,9 +112,9 @@ func TestARerunGetsTheRecordedOutcomesAndReportsTheFirstDivergence(t *testing.T)
 	}
 	step := func(tool string) engine.Step { return engine.Step{Tool: tool, Arguments: `{ "sum": 1 }`} }
 	for want, planner := range map[string]engine.Planner{
-		`call 2 is recorded as look {"sum":1}, and the agent calls look {}`: scripted(look, pay),
-		`the agent stops before call 6, unknown {"sum":1}`:                  scripted(step("look")),
-		`after the last recorded call, the agent calls look {}`:             scripted(step("look"), step("unknown"), step("look"), pay, look),
+		`call 2 is recorded as look {"sum":1}, and the agent calls look {}`:               scripted(look, pay),
+		`the agent stops before call 6, unknown {"sum":1}`:                                scripted(step("look")),
+		`call 12, pay {"sum":1}, is recorded with the key "once", and the agent gives ""`: scripted(step("look"), step("unknown"), step("look"), pay),
 	} {
 		divergence, ok := errors.AsType[*engine.DivergenceError](engine.Rerun(ctx, events, engine.Planned(planner, nil)))
 		if !ok || divergence.Error() != want {

@@ -48,6 +48,9 @@ func (r *Run) admissible(drafts []event.Draft) ([]event.Draft, error) {
 	}
 	drafts = slices.Clone(drafts)
 	for i, draft := range drafts {
+		if err := checkUnreserved(draft.Body); err != nil {
+			return nil, err
+		}
 		switch body := draft.Body.(type) {
 		case event.Message, event.Custom, event.SourceRecord, event.Unparsed:
 		case event.ModelCall:

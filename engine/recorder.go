@@ -117,7 +117,10 @@ func (r *Recorder) Record(ctx context.Context, drafts ...event.Draft) error {
 	}
 	return r.transact(ctx, func(tx *transaction) error {
 		for _, draft := range drafts {
-			var err error
+			err := checkUnreserved(draft.Body)
+			if err != nil {
+				return err
+			}
 			switch body := draft.Body.(type) {
 			case event.ModelCall:
 				err = cmp.Or(tx.add(clamped(body), draft.Payload), tx.moveModelBreaker(body.Model))

@@ -46,7 +46,7 @@ func (r *Run) replace(ctx context.Context, call projections.Call) (uint64, *atte
 	terms, _ := r.charter.Tool(p.action.Tool)
 	for _, other := range openCalls(r.state()) {
 		if other.ID < call.ID && terms.Risk == event.Write {
-			return 0, nil, unfinished(other)
+			return 0, nil, blockedBy(other)
 		}
 	}
 	original, _ := proposed.Body.(event.ToolCall)

@@ -118,8 +118,11 @@ func doubtOf(o projections.AttemptOutcome) event.Cause {
 }
 
 // loseDispatched gives up on the replies of all calls that are under way.
-func (tx *transaction) loseDispatched() error {
-	for _, call := range openCalls(tx.state) {
+func (tx *transaction) loseDispatched() error { return tx.lose(openCalls(tx.state), driverGone) }
+
+// lose does so for those among the calls.
+func (tx *transaction) lose(calls []projections.Call, why string) error {
+	for _, call := range calls {
 		if call.Stage != projections.Dispatched {
 			continue
 		}
@@ -127,7 +130,10 @@ func (tx *transaction) loseDispatched() error {
 		if tx.state.Writes(call) {
 			body = event.Doubt{Call: call.ID, Cause: event.Crash}
 		}
-		if err := cmp.Or(tx.add(body, []byte("the driver stopped before it recorded a result")), tx.moveBreaker(call.Tool)); err != nil {
+		if err := tx.add(body, []byte(why)); err != nil {
+			return err
+		}
+		if err := tx.moveBreaker(call.Tool); err != nil {
 			return err
 		}
 	}

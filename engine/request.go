@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/docket-ledger/docket/engine/approval"
 	"github.com/docket-ledger/docket/engine/internal/action"
@@ -12,8 +13,8 @@ import (
 	"github.com/docket-ledger/docket/projections"
 )
 
-// Pending yields the requests of every open governed run. A run that cannot be
-// read yields an error, such as [ErrErased], and the rest follow.
+// Pending yields the [Requests] that wait, of every open governed run. A run that
+// cannot be read yields an error, such as [ErrErased], and the rest follow.
 func Pending(l *ledger.Ledger) iter.Seq2[approval.Request, error] {
 	return func(yield func(approval.Request, error) bool) {
 		for run, err := range l.Runs() {
@@ -35,11 +36,7 @@ func Pending(l *ledger.Ledger) iter.Seq2[approval.Request, error] {
 }
 
 func pendingOf(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
-	if head, err := l.Head(run); err != nil || head.Sealed {
-		return nil, err
-	}
-	opening, err := l.Event(run, 0)
-	if body, _ := opening.Body.(event.RunOpened); err != nil || body.Charter == nil {
+	if open, err := isOpenGoverned(l, run); !open {
 		return nil, err
 	}
 	return Requests(l, run)
@@ -47,8 +44,15 @@ func pendingOf(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
 
 // Requests returns the pause and the calls of one run that a person can rule on. Beside those
 // that are pending, these are the approved ones that have not run, which can still be rejected.
+//
+// A write whose driver is gone is in doubt. Requests records that doubt, for a ruling to
+// answer. If the ledger is open for reading only, the request is Unrecorded instead.
 func Requests(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
 	j, err := openJournal(l, run)
+	if err != nil {
+		return nil, err
+	}
+	unrecorded, why, err := j.recordCutOff()
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +69,10 @@ func Requests(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
 		requests = append(requests, request)
 	}
 	for _, call := range openCalls(state) {
+		lost := call.Stage == projections.Dispatched && slices.ContainsFunc(unrecorded, func(c projections.Call) bool { return c.ID == call.ID })
+		if lost {
+			call.Stage, call.Request = projections.Doubtful, event.Hash{}
+		}
 		if call.Stage == projections.Doubtful || call.Needed > 0 && call.Stage != projections.Dispatched && !isDeliberated(call) {
 			request, err := j.request(call)
 			if errors.Is(err, ErrErased) {
@@ -72,6 +80,9 @@ func Requests(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
 			}
 			if err != nil {
 				return nil, fmt.Errorf("run %d: %w", run, err)
+			}
+			if lost {
+				request.Unrecorded, request.Since, request.Reason = true, state.Time, fmt.Sprintf("%s: %s", event.Crash, why)
 			}
 			requests = append(requests, request)
 		}
@@ -124,8 +135,9 @@ func (j *journal) request(call projections.Call) (approval.Request, error) {
 	return r, j.explain(call, &r)
 }
 
-// explain finds the event that asked for a person.
+// explain finds the event that asked for a person and, of a call in doubt, the last word on it since.
 func (j *journal) explain(call projections.Call, r *approval.Request) error {
+	var later string
 	for e, err := range j.ledger.Events(j.id, ledger.Read{From: call.ID}) {
 		if err != nil {
 			return err
@@ -135,6 +147,9 @@ func (j *journal) explain(call projections.Call, r *approval.Request) error {
 		}
 		if tally, ok := e.Body.(event.Tally); ok && tally.Call == call.ID {
 			r.Reason += "; " + string(e.Payload.Bytes)
+		}
+		if doubt, ok := e.Body.(event.Doubt); ok && doubt.Call == call.ID && !r.Since.IsZero() {
+			later = fmt.Sprintf("; then %s: %.1000s", doubt.Cause, e.Payload.Bytes)
 		}
 		if e.Hash != call.Request {
 			continue
@@ -150,7 +165,10 @@ func (j *journal) explain(call projections.Call, r *approval.Request) error {
 		if r.Since = e.Time; call.Hidden != nil {
 			r.Reason += "the call is hidden; its caller knows what it was, and its tool knows it by the effect key"
 		}
-		break
+		if call.Stage != projections.Doubtful {
+			break
+		}
 	}
+	r.Reason += later
 	return nil
 }

@@ -3,15 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
 
 	"github.com/docket-ledger/docket/engine/gate"
-	"github.com/docket-ledger/docket/engine/internal/action"
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/projections"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -55,11 +52,15 @@ type DivergenceError struct {
 	Call uint64
 	// Recorded is nil if the record has no more calls, and Proposed if the agent stopped.
 	Recorded, Proposed *event.Action
+	// Option says which option of the call differs, if its tool and arguments do not.
+	Option string
 }
 
 func (d *DivergenceError) Error() string {
 	describe := func(a *event.Action) string { return fmt.Sprintf("%s %.200s", a.Tool, a.Arguments) }
 	switch {
+	case d.Option != "":
+		return fmt.Sprintf("call %d, %s, is recorded with %s", d.Call, describe(d.Recorded), d.Option)
 	case d.Recorded == nil:
 		return "after the last recorded call, the agent calls " + describe(d.Proposed)
 	case d.Proposed == nil:
@@ -69,17 +70,17 @@ func (d *DivergenceError) Error() string {
 }
 
 // Rerun runs agent code against a run's events, governed or imported. No tool is
-// called: each call gets its recorded outcome. It returns the first [DivergenceError] and
+// called: each call gets its recorded outcome. In a governed run, its key and confidence must be
+// the recorded ones too, and a call that still waited when the next was made waits again. It returns the first [DivergenceError] and
 // otherwise the agent's own error, which is nil if the agent ended well. At a [Hidden] call it stops with [ErrHidden].
 func Rerun(ctx context.Context, events iter.Seq2[event.Event, error], agent Agent) error {
-	p := &playback{index: newCallIndex()}
-	var err error
-	if p.events, err = p.index.replayCalls(&p.state, events); err != nil {
+	p, err := newPlayback(events)
+	if err != nil {
 		return err
 	}
 	agentErr := agent(ctx, p)
 	if p.broken == nil && p.next < len(p.index.order) {
-		_, p.broken = p.match(nil)
+		_, p.broken = p.match(p.index.order[p.next], nil)
 	}
 	return cmp.Or(p.broken, agentErr)
 }
@@ -100,107 +101,4 @@ func FromCapsule(capsule io.Reader, trust *verify.Trust, run uint64) iter.Seq2[e
 			yield(event.Event{}, cmp.Or(err, fmt.Errorf("the evidence does not hold run %d", run)))
 		}
 	}
-}
-
-// playback is a [Caller] over a recorded run.
-type playback struct {
-	state  projections.Run
-	index  callIndex
-	events map[uint64]event.Event
-	next   int
-	// broken is the first divergence, or the first gap in the record. It answers every later call too.
-	broken error
-}
-
-func (p *playback) Call(ctx context.Context, tool string, arguments any, options ...CallOption) (*Observation, error) {
-	proposed, err := newProposal(tool, arguments, options)
-	if err := cmp.Or(p.broken, err, ctx.Err()); err != nil {
-		return nil, err
-	}
-	var turn Turn
-	if turn, p.broken = p.match(proposed); p.broken != nil {
-		return nil, p.broken
-	}
-	return turn.Observation, turn.Err
-}
-
-// match compares a proposal, or the agent's stopping, with the record.
-func (p *playback) match(proposed *proposal) (Turn, error) {
-	divergence := &DivergenceError{}
-	if proposed != nil {
-		divergence.Proposed = &proposed.action.Action
-	}
-	if divergence.Call = p.due(proposed); divergence.Call == 0 {
-		return Turn{}, divergence
-	}
-	if body, _ := p.events[divergence.Call].Body.(event.ToolCall); body.Hidden != nil {
-		return Turn{}, fmt.Errorf("call %d cannot be compared or answered: %w", divergence.Call, ErrHidden)
-	}
-	recorded, err := actionOf(p.events[divergence.Call], action.Read)
-	if err != nil {
-		return Turn{}, err
-	}
-	if divergence.Recorded = &recorded.Action; proposed == nil || !recorded.Same(proposed.action) {
-		return Turn{}, divergence
-	}
-	return p.turn(p.index.latest(divergence.Call))
-}
-
-// due returns the recorded call that a proposal must equal: an earlier one of its key, or the next.
-func (p *playback) due(proposed *proposal) uint64 {
-	if proposed != nil && p.next > 0 && p.state.Governance != nil {
-		if keyed, used := p.index.byKey[proposed.key]; used && keyed <= p.index.order[p.next-1] {
-			return keyed
-		}
-	}
-	if p.next == len(p.index.order) {
-		return 0
-	}
-	p.next++
-	return p.index.order[p.next-1]
-}
-
-func (p *playback) turn(call uint64) (Turn, error) {
-	seq, finished := p.index.finished[call]
-	last := p.events[seq]
-	// A run's seal comes with the event that causes it, and the caller is told of the seal.
-	if p.state.Sealed && p.state.Governance != nil && (!finished || endsRun(last.Body)) {
-		return Turn{Err: ended(&p.state)}, nil
-	}
-	if !finished {
-		return Turn{Err: unfinished(p.state.Calls[call])}, nil
-	}
-	turn, err := turnOf(p.events[call], last)
-	if turn.Observation != nil && p.state.Governance == nil {
-		turn.Observation.Untrusted = contentOf(turn.Observation.Untrusted)
-	}
-	return turn, err
-}
-
-func endsRun(body event.Body) bool {
-	switch body := body.(type) {
-	case event.Decision:
-		return body.Cause.IsBudget()
-	case event.CallAbandoned:
-		return body.Cause.IsBudget()
-	case event.Ruling:
-		return body.Act == event.Reject
-	}
-	return false
-}
-
-// contentOf takes a tool's result out of the chat message in which a transcript has it.
-func contentOf(result []byte) []byte {
-	var message struct {
-		Role    string
-		Content json.RawMessage
-	}
-	if json.Unmarshal(result, &message) != nil || message.Role == "" {
-		return result
-	}
-	var text string
-	if json.Unmarshal(message.Content, &text) != nil {
-		return message.Content
-	}
-	return []byte(text)
 }

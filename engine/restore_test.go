@@ -70,7 +70,7 @@ func TestAfterARestoreNoRunActsUntilAPersonHasSigned(t *testing.T) {
 	wantError(t, m.submit(run, m.sign(run, event.Approve, outsider)), refusedAs(event.NotApprover))
 	m.rule(run, event.Approve, bo)
 	m.call(run, "pay", `{}`, nil)
-	m.wantLog(run, "tool_call decision ruling run_restored run_resumed ruling_refused ruling dispatch tool_result")
+	m.wantLog(run, "tool_call decision ruling run_restored run_resumed tool_call decision ruling_refused ruling dispatch tool_result")
 }
 
 func TestNoToolIsCalledBeforeTheMirrorHasItsDispatch(t *testing.T) {

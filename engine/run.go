@@ -38,18 +38,29 @@ func (r *Run) state() *projections.Run { return r.journal.state.Load() }
 
 // act runs f as the run's one driver, with the run's latest state.
 func (r *Run) act(ctx context.Context, f func() error) error {
+	return r.claimed(ctx, func() error {
+		if err := r.catchUp(ctx); err != nil {
+			return err
+		}
+		return f()
+	})
+}
+
+func (r *Run) claimed(ctx context.Context, f func() error) error {
 	release, err := r.engine.claim(ctx, r.ID())
 	if err != nil {
 		return err
 	}
 	defer release()
+	defer r.engine.locks.release(r.ID())
 	r.journal.recent.begin()
 	defer r.journal.recent.end()
-	// Nobody else is acting, so a call that is still dispatched is one whose result could not be written.
-	if err := r.transact(ctx, (*transaction).loseDispatched); err != nil {
-		return err
-	}
 	return f()
+}
+
+// catchUp needs the claim. Nobody else is acting then, so a call that is still dispatched is one whose result could not be written.
+func (r *Run) catchUp(ctx context.Context) error {
+	return r.transact(ctx, (*transaction).loseDispatched)
 }
 
 func (r *Run) transact(ctx context.Context, compose func(*transaction) error) error {
@@ -119,11 +130,15 @@ func (r *Run) complete(ctx context.Context, reason event.Cause, evidence uint64)
 }
 
 func (tx *transaction) complete(reason event.Cause, evidence uint64, words string) error {
-	if open := openCalls(tx.state); len(open) > 0 {
+	open := openCalls(tx.state)
+	if len(open) > 0 && (open[0].Stage == projections.AwaitingApproval || open[0].Stage == projections.Doubtful) {
 		return unfinished(open[0])
 	}
 	if err := checkUnpaused(tx.state); err != nil {
 		return err
+	}
+	if len(open) > 0 {
+		return fmt.Errorf("call %d of %s: %w", open[0].ID, toolName(open[0].Tool), ErrUnfinished)
 	}
 	err := tx.add(event.RunSealed{End: event.Completed, Reason: reason, Evidence: evidence}, optional(words))
 	if refusal, ok := errors.AsType[*projections.Violation](err); ok && refusal.Cause == event.NoEvidence {

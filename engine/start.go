@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -23,9 +22,11 @@ type StartOption func(*start) error
 
 type start struct {
 	engine   *Engine
+	policy   *gate.Policy
 	allowed  []string
 	narrowed bool
 	terms    action.Terms
+	host     hostTerms
 	charter  event.Charter
 	opening  ledger.Opening
 }
@@ -53,7 +54,7 @@ func ScopedTo(argument string, value any) StartOption {
 // or an OpenSSH public key line. That person can cancel the run, and cannot approve its calls.
 func RequestedBy(person string) StartOption {
 	return func(s *start) (err error) {
-		for _, approver := range s.engine.config.Policy.Approvers() {
+		for _, approver := range s.policy.Approvers() {
 			if approver.Name == person {
 				s.charter.Requester = approver.Key
 				return nil
@@ -89,11 +90,17 @@ func (e *Engine) Start(ctx context.Context, name string, options ...StartOption)
 	if err := event.CheckName(name); err != nil {
 		return nil, err
 	}
+	if err := e.checkRunning(); err != nil {
+		return nil, err
+	}
 	s, err := e.newStart(options)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.listOwnTools(), s.complete(name)); err != nil {
+	if err := s.listOwnTools(); err != nil {
+		return nil, err
+	}
+	if err := s.complete(name); err != nil {
 		return nil, err
 	}
 	opened, err := e.ledger.Start(ctx, s.opening)
@@ -112,12 +119,15 @@ func (e *Engine) Start(ctx context.Context, name string, options ...StartOption)
 }
 
 func (e *Engine) newStart(options []StartOption) (*start, error) {
-	policy := e.config.Policy
-	if flaws := policy.Flaws(); len(flaws) > 0 {
+	if flaws := e.config.Policy.Flaws(); len(flaws) > 0 {
 		return nil, fmt.Errorf("no new run starts under this policy: %s", flaws[0])
 	}
+	return e.startUnder(e.config.Policy, options)
+}
+
+func (e *Engine) startUnder(policy *gate.Policy, options []StartOption) (*start, error) {
 	s := &start{
-		engine: e, allowed: slices.Collect(maps.Keys(e.tools)), charter: policy.Charter(),
+		engine: e, policy: policy, allowed: slices.Collect(maps.Keys(e.tools)), charter: policy.Charter(),
 		terms: action.Terms{Agent: e.config.Agent, AgentSalt: random(len(event.Salt{})), Policy: policy.Text(), Scope: map[string]json.RawMessage{}},
 	}
 	for _, option := range options {
@@ -150,7 +160,10 @@ func (s *start) complete(name string) error {
 		return errors.New("the policy can pause the run, and its only approver is the requester, who could not lift a pause")
 	}
 	s.listHiddenTools()
-	details, err := action.Marshal(s.terms)
+	details, err := action.Marshal(struct {
+		action.Terms
+		hostTerms
+	}{s.terms, s.host})
 	if err != nil {
 		return err
 	}

@@ -99,6 +99,12 @@ func answerTo(err error) *client.Error {
 	if ended, ok := errors.AsType[*engine.EndedError](err); ok {
 		answer.Seal = &ended.RunSealed
 	}
+	if blocked, ok := errors.AsType[*engine.BlockedError](err); ok {
+		// Clients wait for a person on this code.
+		if answer.BlockedBy = blocked.Call; blocked.Stage == projections.Doubtful {
+			answer.Code = client.ErrInDoubt
+		}
+	}
 	if violation, ok := errors.AsType[*projections.Violation](err); ok {
 		answer.Cause = violation.Cause
 	}

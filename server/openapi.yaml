@@ -614,6 +614,9 @@ components:
         retry: {type: boolean, description: "Whether the same request may succeed if it is sent again, after Retry-After."}
         cause: {type: string, description: "With refused and ruling_refused, the rules' word for the fault."}
         seal: {$ref: "#/components/schemas/Seal", description: "With sealed, how the run ended."}
+        blocked_by:
+          $ref: "#/components/schemas/Number"
+          description: With in_doubt, the other call that is. This one was not made, so send it again once that one is settled.
     Payload:
       type: object
       description: Give at most one. With none the payload is absent, which is not the same as empty.

@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/docket-ledger/docket/client"
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
@@ -122,6 +123,9 @@ func (x *exchange) listRuns() (any, error) {
 		}
 		s, err := x.stateOf(run, event.MaxInteger)
 		row := client.ListedRun{Summary: s.Summary(), Opened: s.Opened}
+		if err == nil {
+			row.Summary, err = engine.Summarize(x.tenant.ledger, s)
+		}
 		row.ID = run // also if not even its opening can be read
 		if mayPass(err) {
 			return nil, err
@@ -162,7 +166,11 @@ func (x *exchange) findings() (any, error) {
 		return nil, err
 	}
 	r, err := findings.Of(x.events(x.run, ledger.Read{}), findings.Defaults())
-	return findings.Result{Findings: listOf(r.Findings), Matches: listOf(r.Matches), NotEvaluated: listOf(r.NotEvaluated)}, err
+	if err != nil {
+		return nil, err
+	}
+	cutOff, err := engine.CutOffFindings(x.tenant.ledger, x.run)
+	return findings.Result{Findings: listOf(append(r.Findings, cutOff...)), Matches: listOf(r.Matches), NotEvaluated: listOf(r.NotEvaluated)}, err
 }
 
 // listOf makes no list an empty one, which JSON would write as null.

@@ -13,12 +13,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/engine/shadow"
 	"github.com/docket-ledger/docket/internal/audit"
 	"github.com/docket-ledger/docket/internal/importer"
 	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/projections/findings"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -136,6 +138,11 @@ func (c *auditing) readLedger(l *ledger.Ledger, refs []string, describe func(*au
 		if err != nil {
 			return err
 		}
+		cutOff, err := engine.CutOffFindings(l, id)
+		if err != nil {
+			return err
+		}
+		run.Findings = append(run.Findings, cutOff...)
 		return c.list(run)
 	})
 }
@@ -163,7 +170,20 @@ func (c *auditing) proveLedger(l *ledger.Ledger, refs []string, describe func(*a
 		return err
 	}
 	result, verdict := verify.Evidence(&capsule, trust, c.options())
-	return c.present(result, verdict, describe)
+	// The evidence shows that such a write has no result, and only the folder that its driver is gone.
+	cutOff := map[uint64][]findings.Finding{}
+	for i := 0; result != nil && i < len(result.Runs); i++ {
+		id := result.Runs[i].ID
+		if cutOff[id], err = engine.CutOffFindings(l, id); err != nil {
+			return err
+		}
+	}
+	return c.present(result, verdict, func(audited *audit.Audit) {
+		for i, run := range audited.Runs {
+			audited.Runs[i].Findings = append(run.Findings, cutOff[run.ID]...)
+		}
+		describe(audited)
+	})
 }
 
 func (c *auditing) options() verify.Options {

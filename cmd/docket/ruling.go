@@ -88,13 +88,18 @@ var pauseQuestions = map[event.Act]string{event.Approve: "Let the run go on?", e
 // ruleOnCall does not hold the ledger while the person reads. If the run moves on meanwhile, the ruling is stale.
 func (a *app) ruleOnCall(ref string, act event.Act, question string, f rulingFlags) error {
 	var requests []approval.Request
-	err := a.readingTarget(ref, func(l *ledger.Ledger, run uint64) (err error) {
+	list := func(l *ledger.Ledger, run uint64) (err error) {
 		requests, err = engine.Requests(l, run)
+		requests = slices.DeleteFunc(requests, func(r approval.Request) bool {
+			return !slices.Contains(stagesFor[act], r.Stage) || f.call != 0 && r.Call != f.call
+		})
 		return err
-	})
-	requests = slices.DeleteFunc(requests, func(r approval.Request) bool {
-		return !slices.Contains(stagesFor[act], r.Stage) || f.call != 0 && r.Call != f.call
-	})
+	}
+	err := a.readingTarget(ref, list)
+	// The doubt about a write that was cut off goes on record first, since the ruling answers it.
+	if err == nil && len(requests) == 1 && requests[0].Unrecorded {
+		err = a.writing(func(l *ledger.Ledger) error { return list(l, requests[0].Run) })
+	}
 	switch {
 	case err != nil:
 		return err

@@ -5,22 +5,33 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
 )
 
 func (a *app) runsCommand() *cobra.Command {
-	return a.command("runs", "List the runs", 0, 0, func([]string) error {
+	var onlyOpen bool
+	command := a.command("runs", "List the runs", 0, 0, func([]string) error {
 		const columns = "%7v  %-8v  %-20v  %7v  %6v  %7v  %v\n"
 		heading := fmt.Sprintf(columns, "ID", "MODE", "PHASE", "EVENTS", "CALLS", "RESULTS", "NAME")
 		return a.reading(func(l *ledger.Ledger) error {
 			return a.eachRun(l, nil, func(run uint64) error {
+				if onlyOpen {
+					if head, err := l.Head(run); err != nil || head.Sealed {
+						return err
+					}
+				}
 				s, err := currentState(l, run)
 				if err != nil {
 					return err
 				}
-				row, phase := s.Summary(), s.Phase
+				row, err := engine.Summarize(l, s)
+				if err != nil {
+					return err
+				}
+				phase := row.Phase
 				if len(row.InDoubt) > 0 && s.Sealed {
 					phase += ", in doubt"
 				}
@@ -30,6 +41,8 @@ func (a *app) runsCommand() *cobra.Command {
 			})
 		})
 	})
+	command.Flags().BoolVar(&onlyOpen, "open", false, "list only the runs that are not sealed")
+	return command
 }
 
 func currentState(l *ledger.Ledger, run uint64) (*projections.Run, error) {

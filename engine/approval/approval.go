@@ -44,6 +44,9 @@ type Request struct {
 	Findings     []findings.Finding  `json:"findings,omitempty"`
 	// Restored is set for a pause after a restore, which has no Intervention unless a finding came later.
 	Restored bool `json:"restored,omitempty"`
+	// Unrecorded is set for a write whose driver is gone, if the ledger could not record the doubt, as when
+	// it is open for reading only. There is nothing to answer yet, so list it again from a ledger that can write.
+	Unrecorded bool `json:"unrecorded,omitempty"`
 	// IdempotencyKey is what the tool was or will be given, to look the effect up by.
 	IdempotencyKey string `json:"idempotency_key"`
 
@@ -70,6 +73,9 @@ func (r Request) Sign(act event.Act, person ssh.Signer, expires time.Time) (even
 	ruling, question := event.Ruling{Act: act, Call: r.Call, Expires: expires.UnixMicro()}, r.Question
 	if act == event.Cancel {
 		ruling.Call, question = 0, event.Question{Run: question.Run, Scope: question.Scope}
+	}
+	if r.Unrecorded && act != event.Cancel {
+		return event.Ruling{}, errors.New("the doubt is not on record yet; list the request from a ledger that can be written to")
 	}
 	if question.Run.Run != r.Run || act != event.Cancel && !r.showsItsProposal() {
 		return event.Ruling{}, errors.New("the request shows another run or call than the signature would cover")

@@ -139,6 +139,6 @@ func openBook(ctx context.Context, config Config, e *engine.Engine, key string) 
 		opened, err := e.Ledger().Start(ctx, ledger.Opening{Name: name, Key: key})
 		return observedBook{e.Ledger(), opened.Run}, err
 	}
-	external, err := e.StartExternal(ctx, name, engine.Hosting{OtherTools: true, OutlivesRejection: true, Key: key})
+	external, err := e.StartExternal(ctx, name, engine.Hosting{OtherTools: true, OutlivesRejection: true, InProcess: true, Key: key})
 	return governedBook{external, config.Dir, e.Ledger().Now}, err
 }

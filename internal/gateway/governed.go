@@ -55,9 +55,9 @@ func (b governedBook) admit(c *call) verdict {
 		return verdict{refusal: explain(err)}
 	case errors.Is(err, engine.ErrAwaitingApproval) && state.IsPaused():
 		return b.pause(state)
-	case errors.Is(err, engine.ErrInDoubt) && c.number != 0:
+	case errors.Is(err, engine.ErrUnfinished) && c.number != 0:
 		return verdict{awaits: b.doubt(state)} // its approval is not thrown away
-	case errors.Is(err, engine.ErrInDoubt):
+	case errors.Is(err, engine.ErrUnfinished):
 		return verdict{refusal: b.doubt(state)}
 	case errors.Is(err, engine.ErrErased), errors.Is(err, engine.ErrClockBehind):
 		return verdict{refusal: err.Error()}

@@ -128,7 +128,7 @@ func TestTheNextGatewaySealsTheRunOfOneThatWasKilled(t *testing.T) {
 
 func TestGatewaysThatStartTogetherMakeOneLedger(t *testing.T) {
 	t.Parallel()
-	dir := filepath.Join(folder(t), "not", "yet")
+	dir := filepath.Join(folder(t), "not-yet")
 	var links []*link
 	for n := range 5 {
 		links = append(links, launch(t, dir, []string{"", policy("")}[n%2], false))

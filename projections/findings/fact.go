@@ -54,7 +54,7 @@ const liveLag = 5 * time.Second
 
 // reader turns events into facts. It goes in the order of the log, in which events refer to each other.
 type reader struct {
-	governed, sourced bool
+	governed, sourced, sealed bool
 	// past says that the latest source time was not live: the ledger's clock only tells when the run was imported.
 	past     bool
 	previous time.Time
@@ -80,6 +80,7 @@ func (r *reader) read(e event.Event) (*fact, bool) {
 	case event.RunResumed:
 		f.expected = r.waiting
 	case event.RunSealed:
+		r.sealed = true
 		for _, c := range r.calls {
 			if c.underWay || c.doubted {
 				f.unanswered = append(f.unanswered, c)

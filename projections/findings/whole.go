@@ -28,8 +28,19 @@ func Of(events iter.Seq2[event.Event, error], limits Thresholds) (Result, error)
 	}
 	w.advance(last)
 	w.cycles.endUnfinished()
+	for _, c := range w.reader.calls {
+		if c.doubted && !w.reader.sealed {
+			w.tally.found = append(w.tally.found, new(InDoubt(c.seq, c.tool, c.attempt.at)))
+		}
+	}
 	found, matches := w.take()
 	return Result{Findings: found, Matches: append([]Match{}, matches...), NotEvaluated: w.NotEvaluated()}, nil
+}
+
+// InDoubt returns the finding for a write of an open run that is in doubt, and whose last attempt began at that time.
+func InDoubt(id uint64, tool string, at time.Time) Finding {
+	c := &call{mark: mark{id, at}, tool: tool}
+	return *new(tally).report(CallWithoutResult, c.mark, c.String()+" is in doubt: it may or may not have had its effect")
 }
 
 // readAll returns the facts that the rules need, and the latest time of any event.

@@ -81,7 +81,7 @@ func (a Action) IsUnambiguous() bool {
 	return err == nil && members != nil
 }
 
-// canonical is the same for actions that differ only in id, layout, escapes or the order of keys.
+// canonical is the same for actions that differ only in id, layout, escapes, the order of keys or unpaired surrogates.
 func (a Action) canonical() []byte {
 	var arguments any = []byte(a.Arguments)
 	if a.Parsed != nil {
@@ -92,7 +92,9 @@ func (a Action) canonical() []byte {
 }
 
 // Same reports whether both call one tool with the same arguments.
-func (a Action) Same(other Action) bool { return bytes.Equal(a.canonical(), other.canonical()) }
+func (a Action) Same(other Action) bool {
+	return bytes.Equal(a.canonical(), other.canonical()) && (a.Parsed == nil || sameSurrogates(a.Arguments, other.Arguments))
+}
 
 // Fingerprint returns the action's fingerprint under a run's key.
 func (a Action) Fingerprint(key []byte) event.Hash {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"math"
 	"math/big"
+	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -26,6 +28,38 @@ const (
 // refuses what two readers could take differently: invalid UTF-8, numbers beyond
 // a float64's range, and keys that repeat, even in another case.
 func ParseJSON(text []byte) (any, error) { return parseJSON(text, 0) }
+
+var escapedSurrogate = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
+
+// parseExactly returns the value of a text that ParseJSON takes, only to be compared. ParseJSON reads every unpaired
+// surrogate as U+FFFD, and tools in other languages tell them apart, so here each is kept.
+func parseExactly(text []byte) any {
+	value, _ := (&builder{text: string(text), exact: true}).value(0) // it refuses nothing more
+	return value
+}
+
+// sameSurrogates reports whether two texts to which ParseJSON gives one value are also equal in their unpaired surrogates.
+func sameSurrogates(a, b []byte) bool {
+	return !escapedSurrogate.Match(a) && !escapedSurrogate.Match(b) || reflect.DeepEqual(parseExactly(a), parseExactly(b))
+}
+
+// escapes matches each escape of a string in turn, a surrogate pair as one. Its group is a surrogate without its pair.
+var escapes = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u([dD][89a-fA-F]..)|\\.`)
+
+// unpaired returns, in bytes that no text has, which of a string's U+FFFD stand for which surrogates.
+func unpaired(literal string) string {
+	var marks strings.Builder
+	before, from := 0, 1
+	for _, match := range escapes.FindAllStringSubmatchIndex(literal, -1) {
+		if match[2] >= 0 {
+			var part string
+			_ = json.Unmarshal([]byte(`"`+literal[from:match[0]]+`"`), &part) // whole escapes of a valid string
+			before, from = before+len(part), match[1]
+			fmt.Fprintf(&marks, "\xff%d:%s", before, strings.ToLower(literal[match[2]:match[3]]))
+		}
+	}
+	return marks.String()
+}
 
 func parseJSON(text []byte, depth int) (any, error) {
 	if !utf8.Valid(text) {
@@ -53,7 +87,11 @@ func syntaxFault(text []byte) error {
 }
 
 // builder makes the values of a text that is known to be JSON. The library's tokens would cost ten times as much.
-type builder struct{ text string }
+type builder struct {
+	text string
+	// exact marks unpaired surrogates.
+	exact bool
+}
 
 // peek passes over all that only separates values, and returns the next byte.
 func (b *builder) peek() byte {
@@ -97,7 +135,9 @@ func (b *builder) string() (text string, err error) {
 		return literal[1:end], nil
 	}
 	var unescaped string
-	err = json.Unmarshal([]byte(literal), &unescaped)
+	if err = json.Unmarshal([]byte(literal), &unescaped); b.exact {
+		unescaped += unpaired(literal)
+	}
 	return unescaped, err
 }
 
@@ -147,7 +187,7 @@ func (b *builder) object(depth int) (any, error) {
 			return nil, err
 		}
 		folded := Fold(key)
-		if seen[folded] {
+		if seen[folded] && !b.exact {
 			return nil, fmt.Errorf("the key %.80q comes twice", key)
 		}
 		seen[folded] = true

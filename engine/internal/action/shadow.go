@@ -6,28 +6,29 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/docket-ledger/docket/event"
 )
 
-var escapedSurrogate = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
-
 // Opening returns what a commitment to the action hides, but for its blinding. The error says why
 // the action is not within the terms. Even then the opening is this action's and no other's.
 func (a Action) Opening(terms *event.ShadowTerms) (event.ShadowOpening, error) {
 	canonical := a.canonical()
 	opening := event.ShadowOpening{Tool: a.Tool, Arguments: sha256.Sum256(slices.Concat([]byte("docket/shadow-arguments/v1\x00"), canonical))}
+	// Every unpaired surrogate parses as U+FFFD, so one digest would stand for texts that a tool may tell apart.
+	ambiguous := a.Fault == nil && bytes.Contains(canonical, []byte("\ufffd")) && escapedSurrogate.Match(a.Arguments)
+	if ambiguous {
+		opening.Arguments = sha256.Sum256(slices.Concat(opening.Arguments[:], a.Arguments))
+	}
 	limit, listed := terms.Limit(a.Tool)
 	switch {
 	case !listed:
 		return opening, fmt.Errorf("the tool %.128q is not one that the run may hide", a.Tool)
 	case a.Fault != nil:
 		return opening, a.Fault
-	// Every unpaired surrogate parses as U+FFFD, so one digest would stand for texts that a tool may tell apart.
-	case bytes.Contains(canonical, []byte("\ufffd")) && escapedSurrogate.Match(a.Arguments):
+	case ambiguous:
 		return opening, errors.New("the arguments may hold an unpaired surrogate")
 	}
 	// Digits alone, and no more than a float64 holds, are read as the same number by every tool.

@@ -21,6 +21,9 @@ type Terms struct {
 	Scope map[string]json.RawMessage `json:"scope,omitempty"`
 	// ShadowCheck recognises the secret with which the run hides calls.
 	ShadowCheck []byte `json:"shadow_check,omitempty"`
+
+	// exact says that the scope tells unpaired surrogates apart, as it does from version 2 of the rules on.
+	exact bool
 }
 
 // ErrNoTerms marks an opening that does not disclose its terms.
@@ -49,7 +52,16 @@ func ReadTerms(opening event.Event) (Terms, error) {
 	if len(terms.AgentSalt) != len(event.Salt{}) {
 		return Terms{}, errors.New("the run's opening has no salt for its agent's name")
 	}
+	body, _ := opening.Body.(event.RunOpened)
+	terms.exact = body.Rules >= 2
 	return terms, nil
+}
+
+// SameScope reports whether both bind the same arguments to the same values.
+func (t Terms) SameScope(other Terms) bool {
+	return maps.EqualFunc(t.Scope, other.Scope, func(a, b json.RawMessage) bool {
+		return reflect.DeepEqual(parseExactly(a), parseExactly(b))
+	})
 }
 
 // CommitAgent returns a charter's commitment to the agent's name.
@@ -77,15 +89,37 @@ func (t Terms) Screen(a Action, charter *event.Charter) (event.Cause, string) {
 	return "", ""
 }
 
+// ScreenNew is Screen for a new proposal. Version 1 of the rules took one unpaired surrogate for another,
+// so there an argument that is within the scope only in that way is halted as a bad one.
+func (t Terms) ScreenNew(a Action, charter *event.Charter) (event.Cause, string) {
+	if cause, reason := t.Screen(a, charter); cause != "" || t.exact {
+		return cause, reason
+	}
+	t.exact = true
+	if cause, reason := t.Screen(a, charter); cause != "" {
+		return event.BadArguments, reason
+	}
+	return "", ""
+}
+
 // within lets a read leave the argument out. A write without it could reach anything.
 func (t Terms) within(a Action, name string, risk event.Risk) bool {
 	bound, err := ParseJSON(t.Scope[name])
 	for key, value := range a.Parsed {
 		if Fold(key) == Fold(name) {
-			return err == nil && key == name && reflect.DeepEqual(value, bound)
+			return err == nil && key == name && reflect.DeepEqual(value, bound) && (!t.exact || t.exactlyWithin(a, name))
 		}
 	}
 	return risk == event.Read
+}
+
+func (t Terms) exactlyWithin(a Action, name string) bool {
+	if !escapedSurrogate.Match(a.Arguments) && !escapedSurrogate.Match(t.Scope[name]) {
+		return true
+	}
+	arguments, _ := parseExactly(a.Arguments).(map[string]any)
+	value, given := arguments[name]
+	return given && reflect.DeepEqual(value, parseExactly(t.Scope[name]))
 }
 
 // Answer is a gate's answer, in the form that the gate's package and the engine share.

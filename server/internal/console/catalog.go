@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
@@ -179,5 +180,6 @@ func (c *catalog) standing(ctx context.Context, id uint64, head event.Head) (_ p
 	for _, call := range state.Calls {
 		asks = asks || call.Stage == projections.Doubtful || call.Needed > 0 && call.Stage != projections.Ready && call.Stage != projections.Dispatched
 	}
-	return state.Phase, !state.Sealed && (asks || state.IsPaused()), nil
+	summary, err := engine.Summarize(c.ledger, state)
+	return summary.Phase, !state.Sealed && (asks || state.IsPaused() || summary.Phase == projections.InDoubt), err
 }
