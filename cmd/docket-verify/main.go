@@ -13,9 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/docket-ledger/docket/engine/gate"
-	"github.com/docket-ledger/docket/engine/shadow"
 	"github.com/docket-ledger/docket/internal/audit"
+	"github.com/docket-ledger/docket/internal/cmdline"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/internal/report/files"
@@ -40,12 +39,12 @@ To make lines for a trust file, see --help after: pin, tpm-challenge, tpm-confir
 For a shell's completion script: docket-verify completion bash|zsh|fish|powershell.`
 
 type flags struct {
-	trust, from, anchor, entry, conduct, custody string
-	reports                                      files.Reports
-	json                                         bool
+	trust, entry string
+	demands      cmdline.Demands
+	reports      files.Reports
+	json         bool
 	// digest, if set, is given the evidence as it is read.
-	digest  hash.Hash
-	options verify.Options
+	digest hash.Hash
 }
 
 func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
@@ -94,7 +93,7 @@ func (f *flags) check(path string, stdin io.Reader) (_ *report.Report, unsaved e
 	if !f.reports.Wanted() {
 		return report.New(f.verify(path, stdin)), nil
 	}
-	f.options.Keep, f.digest = audit.KeepAll, sha256.New()
+	f.digest = sha256.New()
 	result, err := f.verify(path, stdin)
 	audited, auditErr := audit.New(result, err, findings.Defaults())
 	if auditErr != nil {
@@ -112,16 +111,14 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 			if len(args) != 1 {
 				return errors.New("expected one file of evidence")
 			}
-			// An unset shell variable must not switch a check off.
-			for _, name := range []string{"from", "anchor", "entry", "require-conduct", "require-key", "html", "csv"} {
-				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-					return fmt.Errorf("--%s is empty", name)
-				}
+			// An empty --trust is no trust file, which has a verdict of its own.
+			if err := cmdline.RefuseEmpty(command.Flags(), "trust"); err != nil {
+				return err
 			}
 			if f.reports.HTML == "-" || f.reports.CSV == "-" {
 				return errors.New("a report needs a file, since the verdict goes to stdout")
 			}
-			if err := f.reports.Check(args[0], f.trust, f.from, f.anchor, f.entry); err != nil {
+			if err := f.reports.Check(append(f.demands.Files(), args[0], f.trust, f.entry)...); err != nil {
 				return err
 			}
 			check(args[0])
@@ -130,14 +127,7 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 	}
 	set := command.Flags()
 	set.StringVar(&f.trust, "trust", "", "the trust `FILE`, from a source that you rely on")
-	set.StringVar(&f.from, "from", "", "demand that the evidence extends this earlier `CHECKPOINT`")
-	set.StringVar(&f.conduct, "require-conduct", "", "demand at least this `LEVEL`: not-judged, as-recorded, lawful-as-declared or lawful")
-	set.StringVar(&f.custody, "require-key", "", "demand at least this `CUSTODY` of the log key: tpm-claimed or tpm-proved")
-	set.StringVar(&f.anchor, "anchor", "", "the `FILE` that shows evidence under a revoked key to be a prefix of a trusted checkpoint")
-	set.BoolVar(&f.options.RequireAll, "require-all", false, "demand proof that no run is missing")
-	set.BoolVar(&f.options.RequireSealed, "require-sealed", false, "demand that every run has ended")
-	set.BoolVar(&f.options.AllowErased, "allow-erased", false, "accept runs whose conduct falls short only through an erasure on record")
-	set.BoolVar(&f.options.AllowCompact, "allow-compact", false, "accept a capsule that cannot exclude a second version of its runs")
+	f.demands.AddTo(set)
 	set.StringVar(&f.entry, "entry", "", "the `FILE` with the entry that another log's tlog-proof proves")
 	set.StringVar(&f.reports.HTML, "html", "", "write the report to this `FILE`, as one page")
 	set.StringVar(&f.reports.CSV, "csv", "", "write the report to this `FILE`, for a spreadsheet")
@@ -146,18 +136,15 @@ func (f *flags) command(check func(evidence string)) *cobra.Command {
 }
 
 func (f *flags) verify(path string, evidence io.Reader) (*verify.Result, error) {
-	options := f.options
-	options.RequireConduct, options.Judge = verify.Conduct(f.conduct), gate.NewJudge()
-	options.RequireKey, options.Proofs = verify.Custody(f.custody), shadow.Verifier{}
-	var err error
-	if options.Anchor, err = readOptional(f.anchor); err != nil {
+	options, err := f.demands.Options()
+	if err != nil {
 		return nil, err
 	}
-	if options.From, err = readOptional(f.from); err != nil {
+	if options.Entry, err = cmdline.ReadOptional(f.entry); err != nil {
 		return nil, err
 	}
-	if options.Entry, err = readOptional(f.entry); err != nil {
-		return nil, err
+	if f.reports.Wanted() {
+		options.Keep = audit.KeepAll
 	}
 	if path != "-" {
 		file, err := os.Open(path)
@@ -177,13 +164,6 @@ func (f *flags) verify(path string, evidence io.Reader) (*verify.Result, error) 
 		return nil, trustErr
 	}
 	return result, err
-}
-
-func readOptional(path string) ([]byte, error) {
-	if path == "" {
-		return nil, nil
-	}
-	return output.ReadSmallFile(path)
 }
 
 func (f *flags) readTrust() (*verify.Trust, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docket-ledger/docket/internal/cmdline"
 	"github.com/docket-ledger/docket/internal/completion"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report"
@@ -80,7 +81,7 @@ func pinTool() *cobra.Command {
 }
 
 func challengeTool() *cobra.Command {
-	f := flags{options: verify.Options{AllowCompact: true}}
+	f := flags{demands: cmdline.Demands{AllowCompact: true}}
 	var path, keep string
 	tool := &cobra.Command{
 		Use:   "tpm-challenge --trust FILE EVIDENCE -o CHALLENGE --keep PENDING",

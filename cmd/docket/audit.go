@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docket-ledger/docket/internal/audit"
+	"github.com/docket-ledger/docket/internal/cmdline"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report/files"
 	"github.com/docket-ledger/docket/projections/findings"
@@ -22,8 +23,8 @@ const auditHelp = `Say what went wrong in runs: their anomalies, and actions tha
   docket audit --trust FILE CAPSULE  the runs of a capsule, once it is verified
 
 A name that is both a run and a file is the run; write ./NAME for the file.
-Findings leave the exit code 0, unless --fail-on is given. Evidence that is authentic is
-audited in full even if it is unlawful (exit code 5) or fails a demand (4).`
+Findings leave the exit code 0, unless --fail-on is given. A capsule that is not verified gives 1.
+If it is unlawful, or fails only a demand, it is still audited in full.`
 
 // auditing is one invocation of docket audit.
 type auditing struct {
@@ -32,12 +33,10 @@ type auditing struct {
 	reports       files.Reports
 	failOn, trust string
 	matches       bool
-	// conduct and allowErased change what a pinned policy demands.
-	conduct     string
-	allowErased bool
+	demands       cmdline.Demands
 
-	// failure is the exit code of evidence that is authentic and not verified.
-	failure exitStatus
+	// failure is the verdict on evidence that is authentic and not verified.
+	failure error
 	summary audit.Summary
 }
 
@@ -45,11 +44,8 @@ func (a *app) auditCommand() *cobra.Command {
 	c := &auditing{app: a, limits: findings.Defaults()}
 	var command *cobra.Command
 	command = a.command("audit [RUN... | FILE...]", "Say what went wrong in runs, transcripts or a capsule", 0, -1, func(args []string) error {
-		// An unset shell variable must not switch a check off.
-		for _, name := range []string{"fail-on", "trust", "require-conduct", "html", "csv"} {
-			if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-				return usage("--%s is empty", name)
-			}
+		if err := cmdline.RefuseEmpty(command.Flags(), "dir"); err != nil {
+			return usageError{err}
 		}
 		return c.run(args)
 	})
@@ -61,8 +57,7 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.StringVar(&c.reports.CSV, "csv", "", "write the report to this `FILE`, for a spreadsheet")
 	flags.BoolVar(&c.matches, "matches", false, "also list each action that an intent explains")
 	flags.StringVar(&c.trust, "trust", "", "verify the capsule against this trust `FILE`")
-	flags.StringVar(&c.conduct, "require-conduct", "", "demand this `LEVEL` of the capsule's runs: not-judged, as-recorded, lawful-as-declared or lawful")
-	flags.BoolVar(&c.allowErased, "allow-erased", false, "accept runs whose conduct falls short only through an erasure on record")
+	c.demands.AddTo(flags)
 	flags.DurationVar(&c.limits.LongRunning, "long-running", c.limits.LongRunning, "the longest `TIME` that a step, cycle or call may last")
 	flags.Uint64Var(&c.limits.LoopFailures, "loop-failures", c.limits.LoopFailures, "the `NUMBER` of failures in a row that make a loop")
 	flags.DurationVar(&c.limits.LowOutputAge, "low-output-age", c.limits.LowOutputAge, "the `TIME` from which a step's output can be low")
@@ -77,10 +72,11 @@ func (c *auditing) run(args []string) error {
 	if c.failOn != "" && findings.Severity(c.failOn).Rank() == 0 {
 		return usage("--fail-on takes info, warning or error, not %q", c.failOn)
 	}
-	if c.trust == "" && (c.conduct != "" || c.allowErased) {
-		return usage("--require-conduct and --allow-erased go with --trust")
+	if c.trust == "" && c.demands.Given() {
+		return usage("demands on a capsule, such as --require-conduct, go with --trust")
 	}
-	if err := errors.Join(c.limits.Check(), c.reports.Check(append(slices.Clip(args), c.trust)...)); err != nil {
+	inputs := slices.Concat(args, c.demands.Files(), []string{c.trust})
+	if err := errors.Join(c.limits.Check(), c.reports.Check(inputs...)); err != nil {
 		return usageError{err}
 	}
 	err := c.read(args)
@@ -140,9 +136,7 @@ func (c *auditing) present(result *verify.Result, verdict error, describe func(*
 	case verdict != nil || len(outcome.Warnings) > 0:
 		fmt.Fprintln(c.out, outcome.Headline())
 	}
-	if verdict != nil {
-		c.failure = exitStatus(audited.Report.ExitCode())
-	}
+	c.failure = verdict
 	for _, run := range audited.Runs {
 		if err := c.list(run); err != nil {
 			return err
@@ -155,7 +149,7 @@ func (c *auditing) present(result *verify.Result, verdict error, describe func(*
 func (c *auditing) verdict() error {
 	least := findings.Severity(c.failOn).Rank()
 	switch {
-	case c.failure != 0:
+	case c.failure != nil:
 		return c.failure
 	case least == 0:
 	case c.summary.Worst >= least:

@@ -14,8 +14,6 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/engine"
-	"github.com/docket-ledger/docket/engine/gate"
-	"github.com/docket-ledger/docket/engine/shadow"
 	"github.com/docket-ledger/docket/internal/audit"
 	"github.com/docket-ledger/docket/internal/importer"
 	"github.com/docket-ledger/docket/internal/report"
@@ -169,11 +167,12 @@ func (c *auditing) proveLedger(l *ledger.Ledger, refs []string, describe func(*a
 	if err != nil {
 		return err
 	}
-	result, verdict := verify.Evidence(&capsule, trust, c.options())
+	result, verdict := c.verify(&capsule, trust)
 	// The evidence shows that such a write has no result, and only the folder that its driver is gone.
 	cutOff := map[uint64][]findings.Finding{}
-	for i := 0; result != nil && i < len(result.Runs); i++ {
-		id := result.Runs[i].ID
+	proved := report.Authentic(result, verdict)
+	for i := 0; proved != nil && i < len(proved.Runs); i++ {
+		id := proved.Runs[i].ID
 		if cutOff[id], err = engine.CutOffFindings(l, id); err != nil {
 			return err
 		}
@@ -186,11 +185,13 @@ func (c *auditing) proveLedger(l *ledger.Ledger, refs []string, describe func(*a
 	})
 }
 
-func (c *auditing) options() verify.Options {
-	return verify.Options{
-		Judge: gate.NewJudge(), Proofs: shadow.Verifier{}, Keep: audit.KeepAll,
-		RequireConduct: verify.Conduct(c.conduct), AllowErased: c.allowErased,
+func (c *auditing) verify(evidence io.Reader, trust *verify.Trust) (*verify.Result, error) {
+	options, err := c.demands.Options()
+	if err != nil {
+		return nil, err
 	}
+	options.Keep = audit.KeepAll
+	return verify.Evidence(evidence, trust, options)
 }
 
 func (c *auditing) readCapsule(path string) error {
@@ -211,7 +212,7 @@ func (c *auditing) readCapsule(path string) error {
 		defer capsule.Close()
 	}
 	digest := sha256.New()
-	result, verdict := verify.Evidence(io.TeeReader(capsule, digest), trust, c.options())
+	result, verdict := c.verify(io.TeeReader(capsule, digest), trust)
 	if proved := report.Authentic(result, verdict); proved != nil && proved.Kind != verify.KindCapsule {
 		return hinted{fmt.Errorf("%s is a %s, and holds no run to audit", path, proved.Kind), "docket-verify checks it"}
 	}
