@@ -31,6 +31,8 @@ type Selection struct {
 	Since, Until time.Time
 	// Withhold leaves the payloads out, and Compact other runs' leaves.
 	Withhold, Compact bool
+	// Notes discloses who made each hold, erasure and the like, and why.
+	Notes bool
 	// From is an earlier checkpoint, which the capsule proves that it extends.
 	From []byte
 }
@@ -45,6 +47,9 @@ func (c *Client) Export(ctx context.Context, w io.Writer, s Selection) error {
 		if !bound.IsZero() {
 			query.Set(name, bound.Format(time.RFC3339Nano))
 		}
+	}
+	if s.Notes {
+		query.Set("notes", "true")
 	}
 	if s.From != nil {
 		query.Set("from", string(s.From))

@@ -25,6 +25,7 @@ func (l *local) Export(ctx context.Context, w io.Writer, selection Selection) (E
 		return Exported{}, err
 	}
 	x := &export{ledger: l, tree: l.treeAt(checkpoint), withhold: selection.Withhold, counts: Exported{Size: checkpoint.Size}}
+	x.notes = selection.Notes
 	if x.plan, err = l.plan(selection, checkpoint.Size); err != nil {
 		return Exported{}, err
 	}
@@ -58,6 +59,7 @@ type export struct {
 	tree     merkle.Tree
 	capsule  *verify.CapsuleWriter
 	withhold bool
+	notes    bool
 	// stop is an index that no skip may pass over, so that the verifier sees the root at that size.
 	stop uint64
 	// companions are the events of run 0 that are not written yet. Every capsule has them all.
@@ -71,7 +73,7 @@ func (x *export) findLedgerEvents() error {
 	if x.claim.Scope == verify.ScopeAll {
 		return nil
 	}
-	for e, err := range x.ledger.Events(event.LedgerRun, Read{SkipPayloads: true}) {
+	for e, err := range x.ledger.Events(event.LedgerRun, Read{SkipPayloads: !x.notes}) {
 		if err != nil {
 			return fmt.Errorf("reading run 0: %w", err)
 		}
@@ -84,8 +86,8 @@ func (x *export) findLedgerEvents() error {
 }
 
 func (x *export) detail(entry *store.Entry) store.Detail {
-	// Run 0's payloads are reasons, which stay with the operator.
-	if x.withhold || entry.Run == event.LedgerRun || !x.exports(entry.Run) {
+	// Run 0's payloads are reasons, which stay with the operator unless they are asked for.
+	if x.withhold || entry.Run == event.LedgerRun && !x.notes || !x.exports(entry.Run) {
 		return store.EnvelopeOnly
 	}
 	return store.Everything

@@ -19,6 +19,8 @@ type Selection struct {
 
 	// Withhold leaves the payloads out.
 	Withhold bool
+	// Notes discloses the payloads of run 0, which say who made each hold, erasure and the like, and why.
+	Notes bool
 	// Compact leaves other runs' leaves out. It takes sealed Runs, and cannot exclude a second version of them.
 	Compact bool
 	// From is an earlier checkpoint of this ledger. The capsule proves that it extends it.
@@ -28,6 +30,8 @@ type Selection struct {
 func (s Selection) claim() (verify.Claim, error) {
 	interval := s.Begin != 0 || s.End != 0
 	switch {
+	case s.Notes && s.Withhold:
+		return verify.Claim{}, invalid("a capsule cannot both withhold all payloads and disclose the notes of run 0")
 	case len(s.Runs) > 0 && !s.All && !interval:
 		return verify.Claim{Scope: verify.ScopeRuns, Compact: s.Compact}, nil
 	case len(s.Runs) > 0 || s.All == interval:

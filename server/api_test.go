@@ -77,6 +77,14 @@ func TestAnObservedRunKeepsItsBytesAndTakesEachWriteOnce(t *testing.T) {
 		t.Errorf("got the tail %s", stream)
 	}
 	f.want("POST /v1/runs/1/hold", "", 200, `"holds":[1]`)
+	for _, notes := range []bool{false, true} {
+		var capsule bytes.Buffer
+		testkit.Check(t, f.client(f.admin).Export(t.Context(), &capsule, client.Selection{Runs: []uint64{1}, Notes: notes}))
+		if bytes.Contains(capsule.Bytes(), []byte(`{"by":`)) != notes {
+			t.Errorf("with notes=%t, the capsule is %q", notes, &capsule)
+		}
+	}
+	f.want("GET /v1/capsule?run=1&notes=true&withhold=true", "", 400, "cannot both")
 	f.want("POST /v1/erasures", `{"subject":"s","reason":"asked"}`, 409, `"held"`)
 	for range 2 {
 		f.want("POST /v1/runs/1/release", "", 200, `"holds":[]`)

@@ -29,7 +29,7 @@ func (x *exchange) receipt() (any, error) {
 }
 
 func (x *exchange) capsule() (_ any, err error) {
-	selection := ledger.Selection{All: x.flag("all"), Withhold: x.flag("withhold"), Compact: x.flag("compact")}
+	selection := ledger.Selection{All: x.flag("all"), Withhold: x.flag("withhold"), Notes: x.flag("notes"), Compact: x.flag("compact")}
 	for _, run := range x.query["run"] {
 		selection.Runs = append(selection.Runs, x.parseNumber("run", run))
 	}

@@ -353,13 +353,17 @@ paths:
     get:
       operationId: capsule
       summary: The proof of whole runs. Give run, or all, or since and until.
+      description: >-
+        With since or until, the capsule is of a period. It holds every run that was open at any point of it, whole,
+        and proves that no run with an event in it is missing. Every capsule has all envelopes of run 0.
       x-roles: [read, admin]
       parameters:
         - {name: run, in: query, explode: true, schema: {type: array, items: {$ref: "#/components/schemas/Number"}}}
         - {name: all, in: query, schema: {type: boolean}}
-        - {name: since, in: query, schema: {type: string, format: date-time}}
-        - {name: until, in: query, schema: {type: string, format: date-time}}
+        - {name: since, in: query, description: "The first instant of the period.", schema: {type: string, format: date-time}}
+        - {name: until, in: query, description: "The first instant after the period, and so the since of the next.", schema: {type: string, format: date-time}}
         - {$ref: "#/components/parameters/withhold"}
+        - {name: notes, in: query, description: "Disclose run 0's payloads: who made each hold, erasure and the like, and why.", schema: {type: boolean}}
         - {name: compact, in: query, description: "Leave other runs' leaves out.", schema: {type: boolean}}
         - {name: from, in: query, description: "An earlier checkpoint, which the capsule proves that it extends.", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Stream"}, default: {$ref: "#/components/responses/Error"}}

@@ -79,6 +79,9 @@ func (w *walk) checkTime(run *runCheck, e event.Event) {
 // ledgerEvent takes in an event of run 0.
 func (w *walk) ledgerEvent(e event.Event) {
 	l, shown := &w.ledgerState, LedgerEvent{Seq: e.Seq, Index: e.Index, Time: e.Time, Body: e.Body}
+	note := e.Note()
+	shown.Note = event.Note{By: clipNote(note.By), Reason: clipNote(note.Reason)}
+	shown.Withheld = e.Payload.State == event.Withheld
 	w.result.Ledger = append(w.result.Ledger, shown)
 	w.confirmSuspects()
 	switch body := e.Body.(type) {
@@ -99,6 +102,15 @@ func (w *walk) ledgerEvent(e event.Event) {
 	case event.RestoreSettled:
 		l.unsettled, l.owesSettlement = false, false
 	}
+}
+
+// clipNote bounds what is kept of run 0, whose payloads may be as large as any.
+func clipNote(text string) string {
+	clipped := fmt.Sprintf("%.1000s", text)
+	if len(clipped) < len(text) {
+		return clipped + "…"
+	}
+	return clipped
 }
 
 func (w *walk) checkErasable(e event.Event, erased uint64) {

@@ -72,6 +72,10 @@ type LedgerEvent struct {
 	Seq, Index uint64
 	Time       time.Time
 	Body       event.Body
+	// Note says who acted and why, if the capsule discloses that. It is untrusted text, cut at 1,000 characters each.
+	Note event.Note
+	// Withheld says that it has a payload, which the capsule leaves out.
+	Withheld bool
 }
 
 // Result is what authentic evidence proves.

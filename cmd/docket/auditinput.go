@@ -160,7 +160,8 @@ func (c *auditing) proveLedger(l *ledger.Ledger, refs []string, describe func(*a
 		return err
 	}
 	var capsule bytes.Buffer
-	_, err = l.Export(c.ctx, &capsule, ledger.Selection{Runs: runs, All: len(runs) == 0})
+	// A report on some runs may go to someone who should not read the notes on others.
+	_, err = l.Export(c.ctx, &capsule, ledger.Selection{Runs: runs, All: len(runs) == 0, Notes: len(runs) == 0})
 	if errors.Is(err, ledger.ErrNotFound) && len(runs) == 0 {
 		return errors.New("there is no run to report on")
 	}

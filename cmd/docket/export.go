@@ -55,6 +55,7 @@ C2SP tlog-tiles: leaves only, which are safe to publish.`
 	flags.Var(&f.since, "since", "export the period from `WHEN` on")
 	flags.Var(&f.until, "until", "export the period up to `WHEN`")
 	flags.BoolVar(&f.selection.Withhold, "withhold", false, "leave the payloads out")
+	flags.BoolVar(&f.selection.Notes, "notes", false, "also disclose who made each hold, erasure, retention period and settlement, and why")
 	flags.BoolVar(&f.selection.Compact, "compact", false, "leave other runs' leaves out; a second version of a run can then not be excluded")
 	flags.StringVar(&f.from, "from", "", "prove that the log extends this earlier `CHECKPOINT`")
 	return command
@@ -69,6 +70,8 @@ func (f *exportFlags) check(refs []string) error {
 		return usage("name some runs, or give --all, or --since and --until")
 	case f.selection.Compact && len(refs) == 0:
 		return usage("--compact takes named runs, because it cannot prove that no run is missing")
+	case f.selection.Notes && f.selection.Withhold:
+		return usage("--notes discloses payloads, and --withhold leaves all of them out")
 	case f.since.isIndex && !f.until.time.IsZero() || f.until.isIndex && !f.since.time.IsZero():
 		return usage("--since and --until must both be times or both be indexes")
 	case isStdout(f.path) && isTerminal(os.Stdout):
@@ -112,7 +115,7 @@ func (a *app) export(l *ledger.Ledger, refs []string, f exportFlags) (err error)
 }
 
 func (a *app) exportTiles(f exportFlags, refs []string) error {
-	if s := f.selection; f.tiles == "" || len(refs) > 0 || s.Withhold || s.Compact || f.path+f.from+f.since.text+f.until.text != "" {
+	if s := f.selection; f.tiles == "" || len(refs) > 0 || s.Withhold || s.Notes || s.Compact || f.path+f.from+f.since.text+f.until.text != "" {
 		return usage("--tiles takes a folder, and none of the choices for a capsule")
 	}
 	return a.proving(func(l *ledger.Ledger) error {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/timeline"
 	"github.com/docket-ledger/docket/verify"
 )
@@ -16,15 +17,31 @@ type LedgerEvent struct {
 	Time  time.Time  `json:"time"`
 	Type  string     `json:"type"`
 	Body  event.Body `json:"attributes"`
+	// By and Reason are the operator's word, and are empty unless the capsule discloses them.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
 	// Label and Text are its words in a timeline.
 	Label string `json:"-"`
 	Text  string `json:"-"`
 }
 
 func (r *Report) ledger(result *verify.Result) {
+	withheld := 0
 	for _, e := range result.Ledger {
-		label, text, _ := timeline.Words(event.Event{Body: e.Body}, "")
-		r.Ledger = append(r.Ledger, LedgerEvent{e.Seq, e.Index, e.Time, e.Body.Type(), e.Body, label, text})
+		label, text := timeline.LedgerWords(e.Body, e.Note)
+		r.Ledger = append(r.Ledger, LedgerEvent{
+			Seq: e.Seq, Index: e.Index, Time: e.Time, Type: e.Body.Type(), Body: e.Body,
+			By: e.Note.By, Reason: e.Note.Reason, Label: label, Text: text,
+		})
+		if e.Withheld {
+			withheld++
+		}
+	}
+	if withheld > 0 {
+		r.unproved("Who made %s of the ledger's own events, and why. A capsule from docket export --notes says that.", output.Number(withheld))
+	}
+	if slices.ContainsFunc(r.Ledger, func(e LedgerEvent) bool { return e.By != "" }) {
+		r.unproved("That those whom the ledger's own events name are who acted: that is the operator's word.")
 	}
 	if r.WholeLedger = &result.WholeLedger; result.WholeLedger {
 		r.proved("The ledger's own events (run 0) are all here, and with them every restore, hold and erasure on record.")

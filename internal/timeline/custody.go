@@ -29,6 +29,15 @@ func noteText(e event.Event) string {
 	return join("by "+note.By, note.Reason)
 }
 
+// LedgerWords is [Words] for an event of run 0 of which only the note is at hand.
+func LedgerWords(body event.Body, note event.Note) (label, text string) {
+	described := describe(event.Event{Body: body})
+	if note.By != "" {
+		note.By = "by " + note.By
+	}
+	return described.label, join(described.text, note.By, note.Reason)
+}
+
 // Succession says, in words that are safe for a terminal, which ledger a new one takes over from and what was lost.
 func Succession(s *event.Succession) string {
 	if s == nil {
