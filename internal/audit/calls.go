@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/docket-ledger/docket/event"
@@ -20,7 +21,9 @@ type Call struct {
 	Tool    string
 	Outcome event.Outcome
 	// Rule is the policy's rule that decided, or else the cause of a halt.
-	Rule   string
+	Rule string
+	// Reason is the decision's own, if its payload is at hand.
+	Reason string
 	Status projections.Stage
 	// Approvers are those whose approvals counted.
 	Approvers []string
@@ -73,9 +76,10 @@ func follow(history []event.Event, names map[string]string) Calls {
 func (f *follower) followCall(e event.Event, admitted bool) {
 	if body, proposes := e.Body.(event.ToolCall); proposes {
 		tool, _ := timeline.Action(e)
-		if f.byID[e.Seq] = (&Call{ID: e.Seq, Tool: tool}); f.byID[body.Replaces] != nil {
-			f.byID[body.Replaces].Status = replaced
+		if earlier := f.byID[body.Replaces]; earlier != nil {
+			earlier.Status = replaced
 		}
+		f.byID[e.Seq] = &Call{ID: e.Seq, Tool: tool}
 	}
 	call := f.Of(e)
 	if call == nil {
@@ -87,9 +91,7 @@ func (f *follower) followCall(e event.Event, admitted bool) {
 		return
 	}
 	if body, decides := e.Body.(event.Decision); decides && call.Outcome == "" {
-		if call.Outcome, call.Rule = body.Outcome, body.Rule; body.Rule == "" {
-			call.Rule = string(body.Cause)
-		}
+		call.Outcome, call.Rule, call.Reason = body.Outcome, cmp.Or(body.Rule, string(body.Cause)), string(e.Payload.Bytes)
 	}
 	if open, isOpen := f.state.Calls[call.ID]; isOpen {
 		call.Status, call.needed = open.Stage, open.Needed

@@ -135,7 +135,9 @@ func (c *Call) dispatch(e event.Event, before projections.Call) {
 			approval.Standing = fmt.Sprintf("%s The call was dispatched later, at event %d.", approval.expiry(), e.Seq)
 		} else if approval.Counted = before.Approved(e.Time); approval.Counted {
 			approval.Standing = fmt.Sprintf("The call was dispatched on it, at event %d.", e.Seq)
-			c.Approvers = append(c.Approvers, approval.Signer())
+			if !slices.Contains(c.Approvers, approval.Signer()) {
+				c.Approvers = append(c.Approvers, approval.Signer())
+			}
 		} else {
 			approval.Standing = fmt.Sprintf("The call was dispatched at event %d without the others that it needed.", e.Seq)
 		}

@@ -91,10 +91,22 @@ func TestThePictureGoesBySourceTime(t *testing.T) {
 func TestApprovalsShowWhatThePersonSawAndWhetherTheyCounted(t *testing.T) {
 	long := strings.Repeat("x", 3000)
 	page := render(t, audittest.Payments(t, long+"a\u200db"), long+`a<mark>\u200d</mark>b`,
-		"Approved, as one of 2", "It was overruled by the rejection at event 5.",
+		"Why it was asked: ", "Approved, as one of 2", "It was overruled by the rejection at event 5.",
 		"An approval, one of 2 needed, that has not counted yet", "It had 1 of the 2 approvals that it needed.")
 	if green := strings.Count(page, `class="approve"`); green != 2 {
 		t.Errorf("%d approvals are shown as counted", green)
+	}
+}
+
+func TestACallThatCanBeReadInTwoWaysIsShownWhole(t *testing.T) {
+	for _, second := range []string{"arguments", "ARGUMENTS"} {
+		a := audittest.Payments(t, "")
+		call := a.Runs[0].Calls.Rulings[0].Call
+		a.Runs[0].History[call].Payload.Bytes = []byte(`{"tool":"pay","arguments":{"n":111},"` + second + `":{"n":999}}`)
+		shown := requestsOf(newRun(a.Runs[0], a.Basis))[0].Arguments
+		if !strings.Contains(shown, "111") || !strings.Contains(shown, "999") {
+			t.Errorf("with a member %s, only %s is shown", second, shown)
+		}
 	}
 }
 

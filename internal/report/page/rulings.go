@@ -15,7 +15,7 @@ type request struct {
 	// Subject is set in place of Tool, Arguments and Scope where it is no call.
 	Subject                string
 	Tool, Arguments, Scope string
-	Status                 string
+	Reason, Status         string
 	Rulings                []ruling
 }
 
@@ -83,11 +83,29 @@ func newRequest(r *run, seq uint64) *request {
 		asked.Subject = "The run's pause: " + why
 	case event.ToolCall:
 		tool, arguments := timeline.Action(e)
+		if isAmbiguous(e.Payload.Bytes) {
+			arguments = string(e.Payload.Bytes)
+		}
 		terms, _ := rawjson.Parse(r.History[0].Heading().Details)
 		asked.Tool, asked.Arguments, asked.Scope = tool, Indented([]byte(arguments)), string(terms.Get("scope").Bytes())
-		asked.Status = string(r.Calls.Of(e).Status)
+		call := r.Calls.Of(e)
+		asked.Reason, asked.Status = call.Reason, string(call.Status)
 	default:
 		asked.Subject = "Nothing that was asked of a person"
 	}
 	return asked
+}
+
+// isAmbiguous reports whether a call's payload has a member twice, or one that another reader could take for its
+// tool or arguments. A signature covers the whole payload, so the page must not choose one reading.
+func isAmbiguous(payload []byte) bool {
+	action, _ := rawjson.Parse(payload)
+	unseen := map[string]bool{"id": true, "tool": true, "arguments": true}
+	for name := range action.Members() {
+		if !unseen[name.Text()] {
+			return true
+		}
+		delete(unseen, name.Text())
+	}
+	return false
 }
