@@ -20,7 +20,7 @@ const auditHelp = `Say what went wrong in runs: their anomalies, and actions tha
 
   docket audit [RUN...]              the named runs of the ledger, or all of them
   docket audit FILE|FOLDER...        anything that docket import reads; needs no ledger, and records nothing
-  docket audit --trust FILE CAPSULE  the runs of a capsule, once it is verified
+  docket audit --trust FILE CAPSULE  the runs of a capsule, if it is authentic
 
 A name that is both a run and a file is the run; write ./NAME for the file.
 Findings leave the exit code 0, unless --fail-on is given. A capsule that is not verified gives 1.

@@ -1,7 +1,6 @@
 docket demo --out .
 @run docket-verify
-@run --html
-grep -q '^verdict,' report.csv
+cp trust.txt demo.txt
 
 # The operator makes a governed run, and hands over its capsule and its policy.
 docket keygen supervisor
@@ -11,4 +10,10 @@ echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"pay"}}' |
 docket export --all -o run.capsule
 docket trust >trust.txt
 exits 4 docket-verify --trust trust.txt --require-conduct lawful run.capsule
-@run --require-conduct lawful
+@run docket policy check
+@run --require-conduct as-recorded
+@run --since
+
+mv demo.txt trust.txt
+@run --html
+grep -q '^verdict,' report.csv
