@@ -69,7 +69,7 @@ func eventRow(run audit.Run, e event.Event) row {
 // isScalar tells a message such as 1.10 or true, which is text, from one in JSON.
 func isScalar(payload []byte) bool {
 	start := strings.TrimSpace(string(payload[:min(len(payload), 64)]))
-	return start != "" && !strings.Contains(`{["`, start[:1])
+	return start != "" && !strings.ContainsAny(start[:1], `{["`)
 }
 
 // setCall gives every event of a call what came of that call in the end.
