@@ -16,7 +16,7 @@ import (
 )
 
 // protocolVersion rises with any change to what crosses the socket. The greetings keep their form.
-const protocolVersion = 2
+const protocolVersion = 3
 
 // The kinds of frame. A connection begins with a greeting each way, and then carries one call at a time.
 // A peer cancels its call by closing its sending side.
