@@ -36,7 +36,7 @@ var rooms = map[string][]string{
 }
 
 // leaves import no room, and every room may import them.
-var leaves = []string{"internal/certificate", "internal/endorsement", "internal/rfc3161"}
+var leaves = []string{"internal/certificate", "internal/endorsement", "internal/paths", "internal/rfc3161"}
 
 func roomOf(importPath string) (room string) {
 	for _, name := range slices.AppendSeq(slices.Clone(leaves), maps.Keys(rooms)) {

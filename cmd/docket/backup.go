@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docket-ledger/docket/internal/output"
+	"github.com/docket-ledger/docket/internal/paths"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -32,7 +33,7 @@ func (a *app) backupCommand() *cobra.Command {
 			return usage("DEST is empty")
 		case isStdout(path) && isTerminal(os.Stdout):
 			return usage("a backup is binary, and stdout is a terminal")
-		case !isStdout(path) && isWithin(a.dir, path):
+		case !isStdout(path) && paths.Holds(a.dir, filepath.Dir(path)):
 			return usage("a backup belongs outside the ledger's folder, where erasure promises to leave nothing")
 		}
 		return a.backup(path)
@@ -42,20 +43,6 @@ func (a *app) backupCommand() *cobra.Command {
 The backup holds the payloads, and no signing key, guard or config.yaml. It needs
 no key, and another process may go on writing to the ledger meanwhile.`
 	return command
-}
-
-func isWithin(dir, path string) bool {
-	folder, err := os.Stat(dir)
-	parent, _ := filepath.Abs(filepath.Dir(path))
-	if resolved, err := filepath.EvalSymlinks(parent); err == nil {
-		parent = resolved
-	}
-	for last := ""; err == nil && parent != last; last, parent = parent, filepath.Dir(parent) {
-		if info, err := os.Stat(parent); err == nil && os.SameFile(folder, info) {
-			return true
-		}
-	}
-	return false
 }
 
 func (a *app) backup(path string) error {

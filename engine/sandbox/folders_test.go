@@ -136,3 +136,20 @@ func TestAModuleCannotExhaustTheHostThroughFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderThatHoldsTheLedgerOrTheCacheIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	for _, name := range []string{"work/ledger", "cache/machine", "work/ledger2"} {
+		testkit.Check(t, os.MkdirAll(in(name), 0o700))
+	}
+	testkit.Check(t, os.Symlink(in("work"), in("link")))
+	box := shared()
+	box.config = Config{Modules: ModulesIn(in("link/ledger")), Cache: in("cache")}
+	for _, name := range []string{".", "work", "link", "work/ledger", "cache", "cache/machine", "work/ledger2"} {
+		_, err := box.Tool(ctx, "probe", probe(), Manifest{Folders: map[string]Folder{"data": {Path: in(name), Writable: strings.HasPrefix(name, "cache")}}})
+		if refused := err != nil && strings.Contains(err.Error(), "overlaps"); refused == (name == "work/ledger2") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

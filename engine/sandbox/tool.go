@@ -12,6 +12,7 @@ import (
 	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/engine/internal/action"
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/paths"
 )
 
 // windDown is how long the engine waits for a stopped module's recording.
@@ -44,6 +45,9 @@ func (s *Sandbox) newTool(ctx context.Context, wasm []byte, manifest Manifest) (
 		if folder.Path, err = existingFolder(folder.Path); err != nil {
 			return t, fmt.Errorf("the folder %s: %w", name, err)
 		}
+		if own := s.reachedBy(folder); own != "" {
+			return t, fmt.Errorf("the folder %s overlaps %s, which no module may reach; give it a folder of its own", name, own)
+		}
 		t.grants.Folders[name] = folder
 	}
 	if t.module, err = s.load(ctx, wasm); err != nil {
@@ -56,6 +60,18 @@ func (s *Sandbox) newTool(ctx context.Context, wasm []byte, manifest Manifest) (
 		return t, fmt.Errorf("keeping its module: %w", err)
 	}
 	return t, nil
+}
+
+// reachedBy returns the sandbox's own folder that a grant would expose, if there is one.
+// The modules lie beside the ledger's keys, and the cache has code that runs outside the sandbox.
+func (s *Sandbox) reachedBy(folder Folder) string {
+	switch modules, cache := s.config.Modules, s.config.Cache; {
+	case modules != "" && paths.Overlap(folder.Path, modules):
+		return modules
+	case cache != "" && folder.Writable && paths.Overlap(folder.Path, cache):
+		return cache
+	}
+	return ""
 }
 
 func existingFolder(path string) (string, error) {

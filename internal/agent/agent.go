@@ -15,6 +15,7 @@ import (
 	"github.com/docket-ledger/docket/engine/model/openai"
 	"github.com/docket-ledger/docket/engine/review"
 	"github.com/docket-ledger/docket/engine/sandbox"
+	"github.com/docket-ledger/docket/internal/paths"
 )
 
 // The values of a model's api.
@@ -121,7 +122,7 @@ func (c *Config) addTool(ctx context.Context, a *Agent, name, ledgerDir string) 
 
 // manifestOf resolves the folders, and refuses one through which a tool could reach the ledger's keys or change what governs it.
 func (c *Config) manifestOf(entry toolEntry, ledgerDir string) (sandbox.Manifest, error) {
-	governing := []string{c.path, c.resolve(c.file.Policy), cacheFolder()}
+	governing := []string{c.path, c.resolve(c.file.Policy)}
 	for _, other := range c.file.Tools {
 		governing = append(governing, c.resolve(other.Module))
 	}
@@ -129,28 +130,15 @@ func (c *Config) manifestOf(entry toolEntry, ledgerDir string) (sandbox.Manifest
 	manifest.Folders = map[string]sandbox.Folder{}
 	for name, folder := range entry.Manifest.Folders {
 		folder.Path = c.resolve(folder.Path)
-		if holds(folder.Path, ledgerDir) || holds(ledgerDir, folder.Path) {
+		if paths.Overlap(folder.Path, ledgerDir) {
 			return manifest, fmt.Errorf("its folder %s overlaps the ledger's, which holds the keys; give it a folder of its own", name)
 		}
 		for _, path := range governing {
-			if folder.Writable && path != "" && holds(folder.Path, path) {
+			if folder.Writable && path != "" && paths.Holds(folder.Path, path) {
 				return manifest, fmt.Errorf("its folder %s is writable and holds %s; give it a folder of its own", name, path)
 			}
 		}
 		manifest.Folders[name] = folder
 	}
 	return manifest, nil
-}
-
-// holds reports whether path is the folder or is within it, once links are followed.
-func holds(folder, path string) bool {
-	actual := func(path string) string {
-		path, _ = filepath.Abs(path)
-		if followed, err := filepath.EvalSymlinks(path); err == nil {
-			return followed
-		}
-		return path
-	}
-	within, err := filepath.Rel(actual(folder), actual(path))
-	return err == nil && filepath.IsLocal(within)
 }
