@@ -49,7 +49,9 @@ func TestScripts(t *testing.T) {
 			}
 			return os.Getenv(variable) != "", nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "replace": replace, "copytree": copyTree, "await": await},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "replace": replace, "overwrite": overwrite, "copytree": copyTree, "await": await,
+		},
 	})
 }
 
@@ -74,6 +76,17 @@ func replace(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("%s does not hold %q", args[0], args[1])
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.Replace(content, args[1], args[2], 1)), 0o600))
+}
+
+// overwrite FOLDER OLD NEW is replace for each file of a folder that holds OLD.
+func overwrite(ts *testscript.TestScript, _ bool, args []string) {
+	files, err := os.ReadDir(ts.MkAbs(args[0]))
+	ts.Check(err)
+	for _, file := range files {
+		if path := args[0] + "/" + file.Name(); strings.Contains(ts.ReadFile(path), args[1]) {
+			replace(ts, false, []string{path, args[1], args[2]})
+		}
+	}
 }
 
 // copytree FROM TO copies a folder.

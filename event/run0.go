@@ -51,7 +51,7 @@ type Succession struct {
 	// Checkpoint is the old ledger's last known signed note, and Signed its size.
 	Checkpoint string `cbor:"4,keyasint,omitempty" json:"checkpoint,omitempty"`
 	Signed     uint64 `cbor:"5,keyasint,omitempty" json:"signed"`
-	// Kept is how many of those events, from the first on, the old store can still prove.
+	// Kept is how many of those events the old store can still prove.
 	Kept uint64 `cbor:"6,keyasint,omitempty" json:"kept"`
 }
 

@@ -118,10 +118,13 @@ func (a *audit) walkLog(ctx context.Context) error {
 	if a.kept != nil && a.kept.Size > s.Size() {
 		a.add(Damage{Index: a.Events, Count: a.kept.Size - a.Events, Err: fmt.Errorf("its own checkpoint %w", errAhead(a.kept.Size, a.Events))})
 	}
-	if s.Lost {
-		a.add(Damage{Index: a.Events, Err: s.Damage})
+	if err := s.CheckTables(ctx); err != nil {
+		return err
+	}
+	if damage := s.Damage(); damage != nil {
+		a.add(Damage{Index: a.Events, Derived: !s.Lost() && len(a.log) == 0, Err: damage})
 	} else if len(a.log)+len(a.derived) == 0 {
-		a.add(Damage{Derived: true, Err: cmp.Or(s.Damage, a.checkStoredLabels())})
+		a.add(Damage{Derived: true, Err: a.checkStoredLabels()})
 	}
 	return nil
 }
@@ -232,6 +235,19 @@ func (a *audit) settleDisputes(forEntries bool) {
 		a.touch(d.run)
 	}
 	a.disputed = nil
+}
+
+// undamagedBelow counts the events below an index that no finding in the log touches. Where the findings
+// do not tell, it counts none.
+func (a *audit) undamagedBelow(limit uint64) (count uint64) {
+	var next uint64
+	for i, d := range a.log {
+		count += max(min(d.Index, limit), next) - next
+		if next = max(next, min(d.Index+d.Count, limit)); d.Count == 0 || i == maxDamage-1 {
+			return count
+		}
+	}
+	return count + limit - next
 }
 
 // walkRuns follows each run through the index. If those are as many events as the log has, the index misses none.

@@ -91,7 +91,7 @@ func (g guard) movesOn(ctx context.Context, from []byte) bool {
 
 func (l *local) backup(ctx context.Context, w io.Writer, checkpoint *signedCheckpoint, size uint64) (BackedUp, error) {
 	if l.store.Secret() == nil {
-		return BackedUp{}, l.store.Damage
+		return BackedUp{}, l.store.Damage()
 	}
 	later, err := l.withOpenings(slices.DeleteFunc(l.custody.allErasures(), func(x placedErasure) bool { return x.index < size }))
 	if err != nil {

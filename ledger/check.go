@@ -41,7 +41,8 @@ type Checked struct {
 type Damage struct {
 	// Index and Count are the stretch of the log that it affects. Count is 0 if that is not known.
 	Index, Count uint64
-	// Derived says that only an index, a tile or a kept checkpoint is wrong, which [Rebuild] mends.
+	// Derived says that the log can still be read whole, so that [Rebuild] mends it. What is wrong is then an index,
+	// a tile, a kept checkpoint, or a bit that its checksum corrects.
 	Derived bool
 	Err     error
 }

@@ -328,7 +328,7 @@ func TestWhatIsLeftOfADamagedWALIsExported(t *testing.T) {
 	}
 	check(t, l.Close())
 	path := holding(contentsOf(t, d, home), noise(0, 2000))[0]
-	flipBit(t, d, path, 8*100_000)
+	d = mangled(t, d, path, overwritten(100_000))
 
 	wantError(t, errorOf(openLocal(home, on(d))), ErrCorrupt)
 	l = openIn(t, home, readOnlyOn(d))
@@ -344,7 +344,7 @@ func TestWhatIsLeftOfADamagedWALIsExported(t *testing.T) {
 
 func TestARefusedStoreIsLeftAsItWas(t *testing.T) {
 	d := closedWith(t, "needle")
-	flipBit(t, d, holding(contentsOf(t, d, home), []byte("needle"))[0], 8*100)
+	d = mangled(t, d, holding(contentsOf(t, d, home), []byte("needle"))[0], overwritten(100))
 	before := contentsOf(t, d, home)
 	wantError(t, errorOf(openLocal(home, on(d))), ErrGuard)
 	equal(t, "whether the files are the same", maps.EqualFunc(contentsOf(t, d, home), before, bytes.Equal), true)

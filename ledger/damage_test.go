@@ -21,7 +21,8 @@ import (
 func TestALostOrMangledFileIsNamedOrHarmless(t *testing.T) {
 	base, _ := specimen(t)
 	l := openIn(t, home, on(base))
-	start(t, l, "in the WAL", says("a", "b")...)
+	// Half of the WAL ends within these events, and not within the checkpoint after them.
+	start(t, l, "in the WAL", append(says("a", "b"), event.Draft{Body: event.Unparsed{}, Payload: noise(1, 10_000)})...)
 	log := agreesWithLog(t, l)
 	check(t, l.Close())
 	for name, mangle := range map[string]func([]byte) []byte{

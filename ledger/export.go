@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -17,6 +18,9 @@ type Exported struct {
 	Runs, Events uint64
 	// Size is that of the capsule's checkpoint.
 	Size uint64
+	// A salvage counts the runs that it found opened and cannot prove, the events that it cannot read or prove,
+	// and the payloads of its runs that it had to withhold.
+	LeftOut, LostEvents, LostPayloads uint64
 }
 
 func (l *local) Export(ctx context.Context, w io.Writer, selection Selection) (Exported, error) {
@@ -28,6 +32,11 @@ func (l *local) Export(ctx context.Context, w io.Writer, selection Selection) (E
 	x.notes = selection.Notes
 	if x.plan, err = l.plan(selection, checkpoint.Size); err != nil {
 		return Exported{}, err
+	}
+	if x.salvage = selection.Salvage; x.salvage {
+		if err := x.planSalvage(ctx); err != nil {
+			return Exported{}, err
+		}
 	}
 	if selection.From != nil {
 		from, err := l.ownCheckpoint(selection.From)
@@ -60,10 +69,15 @@ type export struct {
 	capsule  *verify.CapsuleWriter
 	withhold bool
 	notes    bool
+	salvage  bool
 	// stop is an index that no skip may pass over, so that the verifier sees the root at that size.
 	stop uint64
-	// companions are the events of run 0 that are not written yet. Every capsule has them all.
+	// companions are the events of run 0 that are not written yet. Every capsule has all that can be read.
 	companions []event.Event
+
+	// open has the next number of each exported run that is open, and gap the last damage that was skipped.
+	open map[uint64]uint64
+	gap  error
 
 	frontier merkle.Frontier
 	counts   Exported
@@ -73,12 +87,19 @@ func (x *export) findLedgerEvents() error {
 	if x.claim.Scope == verify.ScopeAll {
 		return nil
 	}
-	for e, err := range x.ledger.Events(event.LedgerRun, Read{SkipPayloads: !x.notes}) {
+	events := x.ledger.runZero()
+	if x.notes {
+		events = x.ledger.Events(event.LedgerRun, Read{})
+	}
+	for e, err := range events {
 		if err != nil {
 			return fmt.Errorf("reading run 0: %w", err)
 		}
 		if e.Index >= x.tree.Size {
 			break
+		}
+		if due := uint64(len(x.companions)); e.Seq != due && x.ledger.custody.rules.Load() > 1 {
+			return fmt.Errorf("%w: event %d of run 0 is lost, and no capsule verifies without it", ErrCorrupt, due)
 		}
 		x.companions = append(x.companions, e)
 	}
@@ -94,15 +115,40 @@ func (x *export) detail(entry *store.Entry) store.Detail {
 }
 
 func (x *export) walk(ctx context.Context) error {
-	for entry, err := range x.ledger.store.Range(x.begin, x.end, x.detail) {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return err
+	x.open = map[uint64]uint64{}
+	for entry, err := range x.entries(x.begin, x.end, x.detail) {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil:
+			err = x.entry(entry)
+		case !errors.Is(err, ErrCorrupt):
+		case entry.Envelope == nil && x.maySkip(entry.Index):
+			x.gap, err = err, nil
+		case entry.Envelope != nil && x.salvage:
+			err = x.entryWithoutPayload(entry)
 		}
-		if err := x.entry(entry); err != nil {
+		if err != nil {
 			return err
 		}
 	}
+	if x.gap != nil && x.claim.Compact && len(x.open) > 0 {
+		return x.gap
+	}
 	return x.advance(x.tree.Size)
+}
+
+// maySkip reports whether the capsule's claim holds without a lost event, as far as that can be told there.
+func (x *export) maySkip(index uint64) bool {
+	return x.claim.Scope == verify.ScopeRuns && !x.exports(index) && (len(x.open) == 0 || x.claim.Compact)
+}
+
+func (x *export) entryWithoutPayload(entry store.Entry) error {
+	entry.Private = store.Private{State: event.Withheld}
+	if e, _ := event.Decode(entry.Envelope); e.Payload.State != event.Absent {
+		x.counts.LostPayloads++
+	}
+	return x.entry(entry)
 }
 
 func (x *export) entry(entry store.Entry) error {
@@ -120,8 +166,18 @@ func (x *export) entry(entry store.Entry) error {
 		return x.capsule.Leaf(leaf)
 	}
 	e, err := eventOf(entry)
-	if err != nil {
+	switch {
+	case x.salvage && errors.Is(err, ErrCorrupt) && entry.State != event.Withheld:
+		return x.entryWithoutPayload(entry)
+	case err != nil:
 		return err
+	case x.claim.Scope != verify.ScopeRuns:
+	case x.gap != nil && e.Seq != x.open[e.Run]:
+		return x.gap
+	case e.Head().Sealed:
+		delete(x.open, e.Run)
+	default:
+		x.open[e.Run] = e.Seq + 1
 	}
 	return x.event(e)
 }

@@ -134,7 +134,7 @@ func (l *local) loadKeptCheckpoint() bool {
 		l.noteFault(fmt.Errorf("%w: its own last checkpoint %w", ErrCorrupt, err))
 		limit = size
 		// Every block read well, so any event after the next checkpoint down may be the changed one.
-		l.distrusts = l.distrusts || errors.Is(err, errDisagrees) && l.store.Damage == nil
+		l.distrusts = l.distrusts || errors.Is(err, errDisagrees) && !l.store.LacksHashes()
 	}
 	return true
 }

@@ -125,7 +125,6 @@ func (l *local) open(dir string, options Options) error {
 
 // load reads what the ledger keeps in memory. Whatever leaves the store readable is noted as its fault.
 func (l *local) load(g guard) error {
-	l.noteFault(l.store.Damage)
 	if err := l.readCreation(); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ type Read struct {
 }
 
 func (r Read) detail(entry *store.Entry) store.Detail {
-	if r.SkipPayloads && entry.Seq > 0 {
+	if r.SkipPayloads && (entry.Seq > 0 || entry.Run == event.LedgerRun) {
 		return store.EnvelopeOnly
 	}
 	return store.Everything

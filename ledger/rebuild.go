@@ -61,7 +61,8 @@ func (l *local) stageCopy(ctx context.Context, dir string, options Options) erro
 		if err := s.remember(l.custody.ahead); err != nil {
 			return err
 		}
-		if l.mirror != nil {
+		// Without a mark, which damage may have taken, the next writer asks the mirror.
+		if l.custody.finishing.mirrorMark.Load() > 0 {
 			if err := s.MarkPurgedInMirror(l.mirror.purged.Load()); err != nil {
 				return err
 			}

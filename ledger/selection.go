@@ -9,13 +9,16 @@ import (
 	"github.com/docket-ledger/docket/verify"
 )
 
-// Selection says what goes into a capsule. Give one of Runs, All, and an interval.
+// Selection says what goes into a capsule. Give one of Runs, All, Salvage, and an interval.
 type Selection struct {
 	Runs []uint64
 	// All selects every run, and proves that none is missing.
 	All bool
 	// Begin and End select a period: every run that is open at any of those log indexes. End is exclusive.
 	Begin, End uint64
+	// Salvage selects every run that a damaged store can still prove whole, and withholds payloads that are lost.
+	// The capsule claims those runs only.
+	Salvage bool
 
 	// Withhold leaves the payloads out.
 	Withhold bool
@@ -32,7 +35,9 @@ func (s Selection) claim() (verify.Claim, error) {
 	switch {
 	case s.Notes && s.Withhold:
 		return verify.Claim{}, invalid("a capsule cannot both withhold all payloads and disclose the notes of run 0")
-	case len(s.Runs) > 0 && !s.All && !interval:
+	case s.Salvage && (len(s.Runs) > 0 || s.All || interval):
+		return verify.Claim{}, invalid("a salvage selects the runs by itself")
+	case s.Salvage || len(s.Runs) > 0 && !s.All && !interval:
 		return verify.Claim{Scope: verify.ScopeRuns, Compact: s.Compact}, nil
 	case len(s.Runs) > 0 || s.All == interval:
 		return verify.Claim{}, invalid("select either some runs, or all, or an interval")
@@ -85,6 +90,9 @@ func (l *local) plan(selection Selection, size uint64) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{claim: claim, runs: selection.Runs}
+	if selection.Salvage {
+		return p, nil
+	}
 	switch claim.Scope {
 	case verify.ScopeAll:
 		p.end = size

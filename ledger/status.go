@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Status describes a ledger at one moment.
 type Status struct {
@@ -30,7 +33,7 @@ type Status struct {
 }
 
 func (l *local) Status() Status {
-	status := Status{Origin: l.origin, Fault: l.store.Failure(), Unfinished: l.unfinished()}
+	status := Status{Origin: l.origin, Fault: cmp.Or(l.store.Failure(), l.store.Damage()), Unfinished: l.unfinished()}
 	if latest := l.checkpoints.latest.Load(); latest != nil {
 		status.Signed = latest.Size
 	}

@@ -115,10 +115,10 @@ func (p *predecessor) examineStore(l *local, options Options) error {
 		// What it can prove is what an export would be made under.
 		p.Checkpoint, p.Signed, p.Kept = string(a.cited.note), a.cited.Size, min(a.Signed, status.Signed)
 	}
-	damage, isDamaged := a.logDamage()
+	_, isDamaged := a.logDamage()
 	switch {
 	case isDamaged:
-		p.Loss, p.Kept = event.LossDamaged, min(p.Kept, damage.Index)
+		p.Loss, p.Kept = event.LossDamaged, a.undamagedBelow(p.Kept)
 	case a.diverged:
 		p.Loss, p.Checkpoint, p.Signed = event.LossDiverged, string(a.guarded.note), a.guarded.Size
 		p.Kept = 0 // a checkpoint of the store's own may be of the second history
@@ -141,7 +141,7 @@ func (l *local) readsRunZero() bool {
 			return false
 		}
 	}
-	return !l.store.Lost
+	return !l.store.Lost()
 }
 
 // examineSound finds what keeps a ledger from going on whose store and guard are in order.

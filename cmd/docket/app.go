@@ -48,7 +48,7 @@ type hinted struct {
 func (h hinted) Unwrap() error { return h.error }
 
 // wayOn is the advice for a store that cannot be written to again.
-const wayOn = "restore a backup that reaches the guard with docket restore, or go on in a new folder with docket init --succeeds OLD. What is left can be read and exported"
+const wayOn = "restore a backup that reaches the guard with docket restore, or go on in a new folder with docket init --succeeds OLD. What is left can be read, and docket export --salvage writes it out"
 
 var hints = []struct {
 	cause error

@@ -145,7 +145,7 @@ func placeOf(d ledger.Damage) string {
 	}
 	switch d.Count {
 	case 0:
-		return kind
+		return "store"
 	case 1:
 		return fmt.Sprintf("%s, index %d", kind, d.Index)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -52,6 +53,7 @@ C2SP tlog-tiles: leaves only, which are safe to publish.`
 	flags := command.Flags()
 	flags.StringVar(&f.tiles, "tiles", "", "write the log's leaves to this `FOLDER` as C2SP tlog-tiles, adding to what it has")
 	flags.BoolVar(&f.selection.All, "all", false, "export every run, and prove that none is missing")
+	flags.BoolVar(&f.selection.Salvage, "salvage", false, "export every run that a damaged store can still prove")
 	flags.Var(&f.since, "since", "export the period from `WHEN` on")
 	flags.Var(&f.until, "until", "export the period up to `WHEN`")
 	flags.BoolVar(&f.selection.Withhold, "withhold", false, "leave the payloads out")
@@ -66,9 +68,11 @@ func (f *exportFlags) check(refs []string) error {
 	switch {
 	case f.path == "":
 		return errNoOutput
-	case (len(refs) > 0) == (f.selection.All || interval):
+	case f.selection.Salvage && (len(refs) > 0 || f.selection.All || interval):
+		return usage("--salvage selects the runs by itself")
+	case !f.selection.Salvage && (len(refs) > 0) == (f.selection.All || interval):
 		return usage("name some runs, or give --all, or --since and --until")
-	case f.selection.Compact && len(refs) == 0:
+	case f.selection.Compact && len(refs) == 0 && !f.selection.Salvage:
 		return usage("--compact takes named runs, because it cannot prove that no run is missing")
 	case f.selection.Notes && f.selection.Withhold:
 		return usage("--notes discloses payloads, and --withhold leaves all of them out")
@@ -90,7 +94,7 @@ func (a *app) export(l *ledger.Ledger, refs []string, f exportFlags) (err error)
 		selection.Begin, selection.End = f.since.index, f.until.index
 	case f.since.isIndex:
 		selection.Begin, selection.End = f.since.index, math.MaxUint64
-	case !selection.All:
+	case !selection.All && !selection.Salvage:
 		selection.Begin, selection.End, err = l.Interval(f.since.time, f.until.time)
 	}
 	if err != nil {
@@ -107,15 +111,25 @@ func (a *app) export(l *ledger.Ledger, refs []string, f exportFlags) (err error)
 		exported, err = l.Export(a.ctx, w, selection)
 		return err
 	})
-	if bar.stop(); err != nil {
+	if bar.stop(); errors.Is(err, ledger.ErrCorrupt) && !selection.Salvage {
+		return hinted{err, "docket export --salvage writes every run that can still be proved, and docket check says where the damage is"}
+	} else if err != nil {
 		return err
 	}
 	fields := map[string]any{"runs": exported.Runs, "events": exported.Events, "size": exported.Size}
+	if selection.Salvage {
+		fields["runs_left_out"], fields["lost_events"], fields["lost_payloads"] = exported.LeftOut, exported.LostEvents, exported.LostPayloads
+	}
+	if exported.LeftOut+exported.LostEvents+exported.LostPayloads > 0 {
+		warn("the capsule lacks %s and %s, and leaves out %s besides any whose opening is lost",
+			output.Count(exported.LostEvents, "lost event"), output.Count(exported.LostPayloads, "lost payload"), output.Count(exported.LeftOut, "run"))
+	}
 	return a.saved(f.path, fields, output.Count(exported.Runs, "run")+" with "+output.Count(exported.Events, "event"))
 }
 
 func (a *app) exportTiles(f exportFlags, refs []string) error {
-	if s := f.selection; f.tiles == "" || len(refs) > 0 || s.Withhold || s.Notes || s.Compact || f.path+f.from+f.since.text+f.until.text != "" {
+	s := f.selection
+	if f.tiles == "" || len(refs) > 0 || s.Withhold || s.Notes || s.Compact || s.Salvage || f.path+f.from+f.since.text+f.until.text != "" {
 		return usage("--tiles takes a folder, and none of the choices for a capsule")
 	}
 	return a.proving(func(l *ledger.Ledger) error {

@@ -56,9 +56,16 @@ func (a *app) writing(use func(*ledger.Ledger) error) error {
 
 func (a *app) reading(use func(*ledger.Ledger) error) error {
 	return a.withLedger(ledger.Options{ReadOnly: true}, func(l *ledger.Ledger) error {
-		if fault := l.Status().Fault; fault != nil && !cannotSignNow(fault) {
+		fault := l.Status().Fault
+		if fault != nil && !cannotSignNow(fault) {
 			warn("%v; events may be missing", fault)
 		}
+		// A read may be the first to meet a damaged table.
+		defer func() {
+			if later := l.Status().Fault; fault == nil && errors.Is(later, ledger.ErrCorrupt) {
+				warn("%v; events may be missing", later)
+			}
+		}()
 		return use(l)
 	})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -13,6 +14,9 @@ import (
 func (s *Store) Commit(entries []Entry, leaves []merkle.Hash) error {
 	s.committing.Lock()
 	defer s.committing.Unlock()
+	if err := s.Damage(); err != nil {
+		return err
+	}
 	if s.readOnly && !s.sealed {
 		if err := s.StartWriting(); err != nil {
 			return err
@@ -59,6 +63,9 @@ func (s *Store) putPacks(b *pebble.Batch, entries []Entry) error {
 		last := pack[len(pack)-1].Index
 		s.scratch = appendEntries(s.scratch[:0], pack)
 		err := b.Set(key(spaceEntries, last), s.scratch, nil)
+		if slices.ContainsFunc(pack, isOfRunZero) {
+			err = errors.Join(err, b.Set(spareKey(key(spaceEntries, last)), s.scratch, nil))
+		}
 		s.scratch = appendPrivate(s.scratch[:0], pack)
 		err = errors.Join(err, b.Set(key(spacePrivate, last), s.scratch, nil))
 		for i := range pack {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -112,6 +113,13 @@ func (s *Store) Purge() (err error) {
 			return err
 		}
 		if err := s.use(func() error { return s.checkRoom(0) }); err != nil {
+			return err
+		}
+		// A damaged store is left as it is, for a salvage or a rebuild.
+		if err := s.CheckTables(context.Background()); err != nil {
+			return err
+		}
+		if err := s.Damage(); err != nil {
 			return err
 		}
 		if _, err := s.reopen(false); err != nil {

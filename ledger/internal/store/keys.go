@@ -24,6 +24,7 @@ const (
 	spaceLabel      = 'u' // scope, label: the index of the event that bears it
 	spaceRun        = 'v' // run, last sequence number: the indexes of a stretch of the run
 	spaceSize       = 'w' // run, index: the size of a large payload
+	spaceSpare      = 'x' // another record's key: a copy of it
 	spaceMeta       = 'z' // name
 )
 
@@ -31,6 +32,7 @@ var (
 	keyVersion  = metaKey("version")
 	keySecret   = []byte{spaceSecret}
 	keyLacking  = key(spaceSecret, 0)      // the erasures that a copy's entries show and its log lacks
+	keyEdge     = metaKey("edge")          // the leaves that were in no full tile at the last kept checkpoint
 	keyIndexed  = metaKey("indexed")       // the size of the log that spaceLabel and spaceRun cover
 	keyPurged   = metaKey("purged")        // the size of the log whose erasures are done
 	keySized    = metaKey("sized")         // present once spaceSize covers the log

@@ -102,6 +102,7 @@ func (s *Store) findLabel(scope, since uint64, label Label) (index uint64, found
 // CountLabels returns how many stored labels lead to an index below size.
 func (s *Store) CountLabels(size uint64) (count uint64, err error) {
 	err = s.iterate(within(spaceLabel), func(it *pebble.Iterator) error {
+		count = 0
 		for it.First(); it.Valid(); it.Next() {
 			index, err := parseNumber(it.Value(), "label")
 			if err != nil {

@@ -21,7 +21,7 @@ func (s *Store) load() error {
 	var found bool
 	if s.secret, found, err = s.get(keySecret); err != nil || !found {
 		// No event is missing for it, but a copy could not find its names and keys again.
-		s.Lost = true
+		s.lost = true
 		if err := s.tolerate(cmp.Or(err, corrupt("the key of its labels is missing"))); err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (s *Store) tolerate(err error) error {
 	if !s.sealed || !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrRead) {
 		return err
 	}
-	s.Damage = cmp.Or(s.Damage, err)
+	s.noteDamage(err)
 	return nil
 }
 
@@ -62,7 +62,7 @@ func (s *Store) loadSize() (size uint64, err error) {
 		return size, err
 	}
 	// The log's end cannot be read, and its indexes say how far it went at least.
-	s.Lost = true
+	s.lost = true
 	if size, indexErr := s.Indexed(); indexErr == nil {
 		return size, nil
 	}
@@ -75,7 +75,12 @@ func (s *Store) loadEdge(size uint64) (err error) {
 		if err := s.tolerate(err); err != nil {
 			return err
 		}
-		leaves = append(leaves, merkle.HashLeaf(entry.Leaf().Encode()))
+		if entry.Envelope == nil {
+			leaf := s.spareEdge().leaf(entry.Index)
+			leaves, s.lacksHashes = append(leaves, leaf), s.lacksHashes || leaf == merkle.Hash{}
+		} else {
+			leaves = append(leaves, merkle.HashLeaf(entry.Leaf().Encode()))
+		}
 	}
 	s.edge, err = merkle.LoadEdge(size, tolerantTiles{s}, leaves)
 	return err
@@ -87,6 +92,7 @@ type tolerantTiles struct{ store *Store }
 func (t tolerantTiles) ReadTile(id merkle.TileID) ([]merkle.Hash, error) {
 	hashes, err := fullTiles(t).ReadTile(id)
 	if err != nil {
+		t.store.lacksHashes = true
 		return make([]merkle.Hash, merkle.TileWidth), t.store.tolerate(err)
 	}
 	return hashes, nil

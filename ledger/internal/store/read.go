@@ -211,6 +211,9 @@ func (r *packReader) seek(index uint64) error {
 	if err != nil {
 		return err
 	}
+	if len(pack) == 0 { // it only marks the end of a gap
+		return corrupt("the entry at index %d is missing", index)
+	}
 	r.adjoins = len(r.private) > 0 && index == r.entries[len(r.entries)-1].Index+1
 	r.private = r.private[:0]
 	r.entries, err = parseEntries(r.entries[:0], last, pack)

@@ -113,17 +113,24 @@ func (s *snapshot) walBytes() (total int) {
 
 // open opens the snapshot for reading, with that many bytes of its WALs and past any known damage.
 func (s *snapshot) open(walBytes int, damage error) (*Store, error) {
+	if err := s.putWALs(walBytes); err != nil {
+		return nil, err
+	}
+	return open(s, s.dir, true, damage)
+}
+
+func (s *snapshot) putWALs(walBytes int) error {
 	for _, w := range s.wals {
 		_ = s.Remove(s.PathJoin(s.dir, w.name)) // it is there only after an earlier attempt
 		if walBytes <= 0 {
 			continue
 		}
 		if err := s.put(w.name, w.content[:min(walBytes, len(w.content))]); err != nil {
-			return nil, err
+			return err
 		}
 		walBytes -= len(w.content)
 	}
-	return open(s, s.dir, true, damage)
+	return nil
 }
 
 // OpenLive opens, for reading, a store that another process is writing to. The result has all that was durable
@@ -179,8 +186,8 @@ func manifestState(files vfs.FS, dir string) (string, error) {
 	return string(state), err
 }
 
-// salvage opens a store whose WAL is damaged, as far as the damage. If that is not what is wrong, it returns cause.
-func salvage(files vfs.FS, dir string, cause error) (*Store, error) {
+// salvageWAL opens a store whose WAL is damaged, as far as the damage. If that is not what is wrong, it returns cause.
+func salvageWAL(files vfs.FS, dir string, cause error) (*Store, error) {
 	view, err := takeSnapshot(files, dir)
 	if err != nil {
 		return nil, cause
@@ -194,6 +201,8 @@ func salvage(files vfs.FS, dir string, cause error) (*Store, error) {
 		return nil, errors.Join(cause, view.Close())
 	}
 	s.view, view.wals = view, nil
-	s.Damage, s.Lost = fmt.Errorf("its WAL can be read up to log index %d only: %w", s.Size(), cause), true
+	damage := fmt.Errorf("its WAL can be read up to log index %d only: %w", s.Size(), cause)
+	s.damage.Store(&damage)
+	s.lost = true
 	return s, nil
 }

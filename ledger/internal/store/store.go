@@ -10,6 +10,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -63,9 +64,12 @@ type Store struct {
 	// Interrupted says that the last writer did not close the store.
 	Interrupted bool
 	keepMark    bool
-	// Damage is what a store that is open for reading had to pass over. Lost says that it cannot be derived again.
-	Damage error
-	Lost   bool
+	damage      atomic.Pointer[error] // the first that was met
+	// lost and lacksHashes are set only while the store is opened.
+	lost, lacksHashes bool
+	// examined says that a salvage was tried. It is guarded by life.
+	examined bool
+	salvaged atomic.Pointer[salvaged]
 
 	committing sync.Mutex
 	scratch    []byte // guarded by committing
@@ -110,12 +114,13 @@ func Open(fs vfs.FS, dir string, readOnly bool) (*Store, error) {
 	if s, err := open(fs, dir, true, cause); err == nil {
 		return s, nil
 	}
-	return salvage(fs, dir, cause)
+	return salvageWAL(fs, dir, cause)
 }
 
 // open is given the damage that an earlier attempt has met, if any.
 func open(fs vfs.FS, dir string, readOnly bool, damage error) (*Store, error) {
-	s := &Store{fuse: newFuse(fs), dir: dir, sealed: readOnly, readOnly: true, Damage: damage}
+	s := &Store{fuse: newFuse(fs), dir: dir, sealed: readOnly, readOnly: true}
+	s.noteDamage(damage)
 	// Opened for writing, Pebble would replace a damaged WAL before anyone could refuse the store.
 	options := s.options(true)
 	// A table that is lost or cut short then fails only the reads that need it.
@@ -123,7 +128,13 @@ func open(fs vfs.FS, dir string, readOnly bool, damage error) (*Store, error) {
 	if err := s.openPebble(options); err != nil {
 		return nil, err
 	}
-	if err := s.load(); err != nil {
+	err := s.load()
+	if err == nil && !readOnly {
+		if err = s.checkTables(context.Background(), checkedAtOpen); err == nil {
+			err = s.Damage()
+		}
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.closePebble())
 	}
 	return s, nil
@@ -138,9 +149,13 @@ func (s *Store) StartWriting() error {
 		return err
 	}
 	s.readOnly = false
-	return s.write(func(b *pebble.Batch) error {
+	err := s.write(func(b *pebble.Batch) error {
 		return errors.Join(b.Set(keyVersion, number(formatVersion), nil), b.Set(keyWriting, nil, nil))
 	})
+	if err != nil {
+		return err
+	}
+	return s.addSpares()
 }
 
 // RaiseFormat makes older releases refuse a closed store.
@@ -154,8 +169,9 @@ func RaiseFormat(fs vfs.FS, dir string) error {
 }
 
 func (s *Store) options(readOnly bool) *pebble.Options {
+	files := correctingFS{s.fuse, func(name string) { s.noteDamage(corrupt("its file %s has a flipped bit", name)) }}
 	options := &pebble.Options{
-		FS: s.fuse, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true, ReadOnly: readOnly,
+		FS: files, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true, ReadOnly: readOnly,
 		MemTableSize: s.fitted(16 << 20), CacheSize: 64 << 20,
 		EventListener: &pebble.EventListener{
 			// Left unset, this exits the process. The read that met the damage returns it.
@@ -221,6 +237,9 @@ func (s *Store) closePebble() error {
 	}
 	err := s.db.Close()
 	s.db = nil
+	if v := s.salvaged.Load(); v != nil {
+		err = errors.Join(err, v.view.Close())
+	}
 	if s.view != nil {
 		err = errors.Join(err, s.view.Close())
 	}
@@ -233,19 +252,32 @@ func (s *Store) closePebble() error {
 // Failure returns the error after which the store takes no more writes, if there was one.
 func (s *Store) Failure() error { return s.fuse.failure() }
 
-// use runs f while the store is open.
+// use runs f while the store is open. In a store that is open for reading, f runs again if it met a damaged table.
 func (s *Store) use(f func() error) error {
+	db, err := s.useOnce(f)
+	if s.sealed && err != nil && !errors.Is(err, ErrCorrupt) && db != nil && s.salvageTables(db) {
+		_, err = s.useOnce(f)
+	}
+	if errors.Is(err, ErrClosed) {
+		return err
+	}
+	if pebble.IsCorruptionError(err) || errors.Is(err, os.ErrNotExist) {
+		// The damage may be only in a table that never reached the disk.
+		if failure := s.Failure(); failure != nil {
+			return failure
+		}
+		s.noteDamage(classify(err))
+	}
+	return classify(err)
+}
+
+func (s *Store) useOnce(f func() error) (*pebble.DB, error) {
 	s.life.RLock()
 	defer s.life.RUnlock()
 	if s.db == nil {
-		return ErrClosed
+		return nil, ErrClosed
 	}
-	err := f()
-	if failure := s.Failure(); failure != nil && (pebble.IsCorruptionError(err) || errors.Is(err, os.ErrNotExist)) {
-		// The damage may be only in a table that never reached the disk.
-		return failure
-	}
-	return classify(err)
+	return s.db, f()
 }
 
 // classify gives an error of Pebble's a type. It is no write's, since those end at the fuse.
@@ -272,6 +304,9 @@ func (s *Store) write(fill func(*pebble.Batch) error) error {
 	return s.use(func() error {
 		if err := s.Failure(); err != nil {
 			return err
+		}
+		if v := s.salvaged.Load(); v != nil {
+			return v.damage
 		}
 		batch := s.db.NewBatch()
 		defer batch.Close()

@@ -131,6 +131,9 @@ func (s *Store) reopen(readOnly bool) (files []string, err error) {
 	if err := s.Failure(); err != nil {
 		return nil, err
 	}
+	if s.salvaged.Load() != nil {
+		return nil, s.Damage()
+	}
 	if err = s.db.Close(); err == nil {
 		files, err = s.fuse.List(s.dir)
 	}

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/docket-ledger/docket/merkle"
@@ -49,7 +51,9 @@ func putTiles(b *pebble.Batch, tiles []merkle.Tile) error {
 
 // PutCheckpoint keeps a signed checkpoint of the given size.
 func (s *Store) PutCheckpoint(size uint64, note []byte) error {
-	return s.write(func(b *pebble.Batch) error { return b.Set(key(spaceCheckpoint, size), note, nil) })
+	return s.write(func(b *pebble.Batch) error {
+		return errors.Join(b.Set(key(spaceCheckpoint, size), note, nil), s.putEdge(b))
+	})
 }
 
 // CheckpointBelow returns the largest kept checkpoint of less than limit entries, or nil.
