@@ -180,7 +180,7 @@ func (c *auditing) proveLedger(l *ledger.Ledger, refs []string, describe func(*a
 	}
 	return c.present(result, verdict, func(audited *audit.Audit) {
 		for i, run := range audited.Runs {
-			audited.Runs[i].Findings = append(run.Findings, cutOff[run.ID]...)
+			audited.Runs[i].Findings = slices.Concat(run.Findings, cutOff[run.ID])
 		}
 		describe(audited)
 	})
