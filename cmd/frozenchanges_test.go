@@ -26,6 +26,8 @@ type change struct {
 var changes = []change{{
 	entry: "A pinned policy is a demand.", step: []string{"--require-conduct", "not-judged"}, exit: 4, verdict: "incomplete",
 	commands: []string{"verify:5", "verify:6", "verify:9", "extend:20", "backup:6", "mirror:9"},
+}, {
+	entry: "A restore needs the guard.", step: []string{"--guard-lost"}, exit: 1, commands: []string{"backup:1"},
 }}
 
 // answersToday returns what is expected in place of an old answer.

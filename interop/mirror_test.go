@@ -1,12 +1,14 @@
 package interop
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -188,6 +190,58 @@ func TestAMirrorInS3(t *testing.T) {
 				t.Fatal("a version has what was erased, or none has what was not")
 			}
 		}
+	})
+
+	t.Run("it loses files under its writer", func(t *testing.T) {
+		s := newShell(t)
+		check(t, s3.MakeBucket(t.Context(), "losing", minio.MakeBucketOptions{}))
+		check(t, s3.EnableVersioning(t.Context(), "losing"))
+		s.run("docket init --key log.key --mirror s3://losing/a" + s3.flags())
+		module := fmt.Sprintf("modules/%x.wasm", sha256.Sum256([]byte("wasm")))
+		check(t, os.Mkdir(s.path("ledger/modules"), 0o700))
+		s.write("ledger/"+module, "wasm")
+		l := must(ledger.Open(s.path("ledger"), ledger.Options{}))
+		defer l.Close()
+		step := func(text string) (uint64, error) {
+			said := event.Draft{Body: event.Message{Role: event.RoleUser}, Payload: []byte(text)}
+			run := must(l.Start(t.Context(), ledger.Opening{Events: []event.Draft{said}})).Run
+			note, err := l.Checkpoint(t.Context())
+			s.write("released", string(note))
+			return run, err
+		}
+		keys := func() (keys []string) {
+			for object := range s3.ListObjectsIter(t.Context(), "losing", minio.ListObjectsOptions{Recursive: true}) {
+				check(t, object.Err)
+				keys = append(keys, object.Key)
+			}
+			return keys
+		}
+		keepOnly := func(kept []string) {
+			for _, key := range keys() {
+				if !slices.Contains(kept, key) {
+					check(t, s3.RemoveObject(t.Context(), "losing", key, minio.RemoveObjectOptions{}))
+				}
+			}
+		}
+		must(step("a"))
+		before := keys()
+		for range 3 {
+			must(step("b"))
+		}
+		run := must(step("forget"))
+		// The end goes, and with it a step and a file from the middle.
+		keepOnly(slices.DeleteFunc(before, func(key string) bool {
+			return strings.HasSuffix(key, "steps/000000000000/0001") || strings.HasPrefix(key, "a/envelopes/") || strings.HasSuffix(key, ".wasm")
+		}))
+		must(step("c"))
+		s.run("docket restore s3://losing/a --dir new --from released"+s3.flags(), "With 1 module")
+		must(l.Erase(t.Context(), ledger.Erasure{Run: run, Reason: "asked"}))
+		if check(t, must(l.Check(t.Context())).Err()); s3.holds(t, "losing", "forget") {
+			t.Fatal("a version has what was erased")
+		}
+		keepOnly(nil)
+		_, err := step("d")
+		wantIs(t, err, ledger.ErrMirror)
 	})
 
 	t.Run("the rights to erase are missing", func(t *testing.T) {

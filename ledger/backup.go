@@ -22,6 +22,9 @@ type BackedUp struct {
 	Events, Signed uint64
 	// Fault is the ledger's, as in [Status], or says that another process leaves events unsigned. With one, the backup may lack events.
 	Fault error
+	// Modules counts the sandbox's modules in the backup. DamagedModules names those that were left out.
+	Modules        uint64
+	DamagedModules error
 }
 
 func (l *local) Backup(ctx context.Context, w io.Writer) (BackedUp, error) {
@@ -64,6 +67,7 @@ func backupLive(ctx context.Context, dir string, w io.Writer, options Options) (
 		if err != nil {
 			return g.mismatch(err)
 		}
+		l.modules = modulesIn(options.fs, dir)
 		result, err = l.backup(ctx, w, checkpoint, checkpoint.Size)
 		if unsigned := l.store.Size() - checkpoint.Size; err == nil && unsigned > 0 && !g.movesOn(ctx, note) {
 			result.Fault = fmt.Errorf("the process that holds the ledger has not signed its last %d events, and the backup ends before them", unsigned)
@@ -97,7 +101,11 @@ func (l *local) backup(ctx context.Context, w io.Writer, checkpoint *signedCheck
 	if err != nil {
 		return BackedUp{}, err
 	}
-	header := store.Header{Secret: l.store.Secret(), Checkpoint: checkpoint.note, Entries: size}
+	kept, err := l.modules.List()
+	if err != nil {
+		return BackedUp{}, err
+	}
+	header := store.Header{Secret: l.store.Secret(), Checkpoint: checkpoint.note, Entries: size, Modules: len(kept) > 0}
 	header.Erasures = formatErasures(l.store, append(later, l.custody.ahead...))
 	out := store.NewBackupWriter(w, header)
 	tiles := provenTiles{tree: l.store.Tree()}
@@ -117,5 +125,15 @@ func (l *local) backup(ctx context.Context, w io.Writer, checkpoint *signedCheck
 			return BackedUp{}, fmt.Errorf("%w: its events do not lead to the signed root", ErrCorrupt)
 		}
 	}
-	return BackedUp{Events: size, Signed: checkpoint.Size}, out.Close()
+	result := BackedUp{Events: size, Signed: checkpoint.Size}
+	if header.Modules {
+		result.DamagedModules, err = l.modules.each(ctx, func(wasm []byte) error {
+			result.Modules++
+			return out.AddModule(wasm)
+		})
+		if err != nil {
+			return BackedUp{}, err
+		}
+	}
+	return result, out.Close()
 }

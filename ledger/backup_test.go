@@ -32,6 +32,12 @@ func restoreOn(t testing.TB, files vfs.FS, backup []byte, setup Setup) (Restored
 	return Restore(t.Context(), restoredHome, bytes.NewReader(backup), setup, on(files))
 }
 
+func restoreUnguarded(t testing.TB, files vfs.FS, backup []byte) (Restored, error) {
+	options := on(files)
+	options.GuardLost = true
+	return Restore(t.Context(), restoredHome, bytes.NewReader(backup), Setup{}, options)
+}
+
 func TestABackupThatReachesTheGuardGoesOn(t *testing.T) {
 	d, log := specimen(t)
 	var backup bytes.Buffer
@@ -81,9 +87,9 @@ func TestAnOlderBackupDoesNotBringErasedDataBack(t *testing.T) {
 	l = openIn(t, restoredHome, readOnlyOn(guarded))
 	capsule, _ := capsuleOf(t, l, Selection{All: true})
 	equal(t, "the withheld payloads", verified(t, l, capsule, verify.Options{}).Runs[0].Withheld, 3)
-	check(t, errorOf(restoreOn(t, vfs.NewMem(), backupOf(t, l), Setup{})))
+	check(t, errorOf(restoreUnguarded(t, vfs.NewMem(), backupOf(t, l))))
 
-	restored, err = restoreOn(t, vfs.NewMem(), backup, Setup{})
+	restored, err = restoreUnguarded(t, vfs.NewMem(), backup)
 	check(t, err)
 	wantError(t, restored.ReadOnly, ErrGuard)
 	equal(t, "erased and unguarded", fmt.Sprint(restored.Erased, restored.Unguarded), "0 true")
@@ -145,7 +151,7 @@ func TestADamagedBackupLeavesNothing(t *testing.T) {
 	refused := func(damaged []byte) {
 		t.Helper()
 		files := vfs.NewMem()
-		wantError(t, errorOf(restoreOn(t, files, damaged, Setup{})), ErrBackup)
+		wantError(t, errorOf(restoreUnguarded(t, files, damaged)), ErrBackup)
 		wantError(t, errorOf(files.Stat(restoredHome)), fs.ErrNotExist)
 	}
 	for i := 0; i < len(backup); i += scaled(5, 97) {
@@ -159,7 +165,7 @@ func TestADamagedBackupLeavesNothing(t *testing.T) {
 	for _, change := range [][2]string{{"needle", "noodle"}, {"user", "usez"}, {"\n4\n", "\n3\n"}} {
 		refused(resealed(bytes.Replace(backup, []byte(change[0]), []byte(change[1]), 1)))
 	}
-	wantMessage(t, errorOf(restoreOn(t, vfs.NewMem(), bytes.Replace(backup, []byte("/v1"), []byte("/v2"), 1), Setup{})), "newer")
+	wantMessage(t, errorOf(restoreUnguarded(t, vfs.NewMem(), bytes.Replace(backup, []byte("/v1"), []byte("/v3"), 1))), "newer")
 }
 
 func TestADamagedStoreGivesNoBackup(t *testing.T) {
@@ -189,7 +195,7 @@ func TestABackupIsWholeWhileAppendsGoOn(t *testing.T) {
 			var backup bytes.Buffer
 			files := vfs.NewMem()
 			result, err := backUp(&backup)
-			restored, restoreErr := restoreOn(t, files, backup.Bytes(), Setup{})
+			restored, restoreErr := restoreUnguarded(t, files, backup.Bytes())
 			if err := errors.Join(err, restoreErr); err != nil || restored.Events != result.Events || (result.Events-2)%3 != 0 {
 				t.Errorf("backed up %+v, and restored %+v: %v", result, restored, err)
 			}
@@ -205,7 +211,7 @@ func FuzzBackup(f *testing.F) {
 	f.Add(whole[:len(whole)/2])
 	f.Fuzz(func(t *testing.T, backup []byte) {
 		files := vfs.NewMem()
-		if _, err := restoreOn(t, files, backup, Setup{}); err == nil {
+		if _, err := restoreUnguarded(t, files, backup); err == nil {
 			equal(t, "the run", textOf(t, openIn(t, restoredHome, readOnlyOn(files)), 1), "a")
 		} else {
 			wantError(t, errorOf(files.Stat(restoredHome)), fs.ErrNotExist)
@@ -229,7 +235,9 @@ func TestACopyRemembersTheErasuresThatItsLogLacks(t *testing.T) {
 		wantError(t, checked.Err(), ErrGuard)
 		var again bytes.Buffer
 		check(t, errors.Join(errorOf(Backup(t.Context(), restoredHome, &again, Options{fs: d})), d.RemoveAll(restoredHome)))
-		check(t, errorOf(restoreOn(t, d, again.Bytes(), sameGuard)))
+		options := on(d)
+		options.GuardLost = true
+		check(t, errorOf(Restore(t.Context(), restoredHome, &again, sameGuard, options)))
 	}
 }
 
@@ -267,4 +275,90 @@ func TestABackupBesideAWriterThatCannotSignSaysWhatItLacks(t *testing.T) {
 	result, err = Backup(t.Context(), home, io.Discard, Options{fs: d})
 	check(t, err)
 	equal(t, "the result", result, BackedUp{Events: 3, Signed: 3})
+}
+
+func TestARestoreWithoutTheGuardIsRefusedUnlessThatIsLost(t *testing.T) {
+	s := newSite(t, MirrorCopy)
+	m := s.machine()
+	l := m.create()
+	run := start(t, l, "", says("forget me")...)
+	backup := backupOf(t, l)
+	check(t, l.Close())
+	// The ledger drops its mirror, so neither copy learns of the erasure.
+	m.configure("")
+	l = m.open()
+	erase(t, l, Erasure{Run: run})
+	check(t, l.Close())
+
+	for name, restore := range map[string]func(guard string, options Options) (Restored, error){
+		"backup": func(guard string, options Options) (Restored, error) {
+			return Restore(t.Context(), restoredHome, bytes.NewReader(backup), Setup{Guard: guard}, options)
+		},
+		"mirror": func(guard string, options Options) (Restored, error) {
+			return RestoreMirror(t.Context(), restoredHome, MirrorRestore{Mirror: Mirror{To: mirrorHome}, Guard: guard}, options)
+		},
+	} {
+		options := m.options()
+		for _, guard := range []string{"", "/not-mounted/guard", home + "/keys"} {
+			for _, options.ReadOnly = range []bool{true, false} {
+				wantError(t, errorOf(restore(guard, options)), ErrUnguarded)
+				wantError(t, errorOf(m.disk.Stat(restoredHome)), fs.ErrNotExist)
+			}
+		}
+		// A guard that is there counts, whatever the caller says.
+		options.GuardLost = true
+		for guard, want := range map[string]string{"": "forget me", sameGuard.Guard: ""} {
+			restored, err := restore(guard, options)
+			check(t, err)
+			equal(t, name+" is unguarded", restored.Unguarded, guard == "")
+			copied := openIn(t, restoredHome, readOnlyOn(m.disk))
+			equal(t, "what the "+name+" gives", textOf(t, copied, run), want)
+			check(t, errors.Join(copied.Close(), m.disk.RemoveAll(restoredHome)))
+		}
+	}
+}
+
+func TestARestoreWithoutTheCallersKeyIsNotReadOnly(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	backup := backupOf(t, l)
+	check(t, l.Close())
+	restore := func(setup Setup, options Options) Restored {
+		check(t, d.RemoveAll(restoredHome))
+		options.fs = d
+		return must(Restore(t.Context(), restoredHome, bytes.NewReader(backup), setup, options))
+	}
+	wantError(t, restore(Setup{Guard: sameGuard.Guard, KeyFile: "/no-such-folder/log.key"}, Options{}).ReadOnly, fs.ErrNotExist)
+	wantError(t, restore(sameGuard, Options{Key: secondKey}).ReadOnly, ErrWrongKey)
+	restored := restore(sameGuard, Options{})
+	check(t, restored.ReadOnly)
+	equal(t, "it needs its key", restored.NeedsKey, true)
+	l = openIn(t, restoredHome, on(d))
+	start(t, l, "goes on")
+	check(t, l.Close())
+
+	restored = restore(sameGuard, Options{})
+	wantError(t, restored.ReadOnly, ErrGuard)
+	equal(t, "the key is all that one behind its guard needs", restored.NeedsKey, false)
+}
+
+func TestARestoreOfALedgerThatHasASuccessorIsReadOnly(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	backup := backupOf(t, l)
+	check(t, errors.Join(l.Close(), d.RemoveAll(home+"/"+storeFolder)))
+	createIn(t, heirHome, Setup{Succeeds: home}, on(d))
+	wantError(t, must(restoreOn(t, d, backup, sameGuard)).ReadOnly, ErrFenced)
+}
+
+func TestAnOldCopyOfTheGuardDoesNotPassForIt(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	old := d.afterKill()
+	start(t, l, "", says("erased after the backup")...)
+	backup := backupOf(t, l)
+	_, err := restoreOn(t, old, backup, sameGuard)
+	wantError(t, err, ErrUnguarded)
+	wantMessage(t, err, "an old copy")
+	wantError(t, errorOf(old.Stat(restoredHome)), fs.ErrNotExist)
 }

@@ -35,6 +35,8 @@ type Checked struct {
 	Clock error
 	// Unfinished is as in [Status].
 	Unfinished error
+	// Modules names the sandbox's modules in the ledger's folder that do not have their hash.
+	Modules error
 }
 
 // Damage is one finding of a check.
@@ -47,12 +49,12 @@ type Damage struct {
 	Err     error
 }
 
-// Err returns the first thing that is wrong: [ErrCorrupt], [ErrGuard], the mirror's error, [ErrUnfinished], or the clock's.
+// Err returns the first thing that is wrong: [ErrCorrupt], [ErrGuard], the mirror's error, [ErrUnfinished], the clock's, or a module's.
 func (c Checked) Err() error {
 	if len(c.Damage) > 0 {
 		return c.Damage[0].Err
 	}
-	return cmp.Or(c.Guard, c.Mirror, c.Unfinished, c.Clock)
+	return cmp.Or(c.Guard, c.Mirror, c.Unfinished, c.Clock, c.Modules)
 }
 
 // logDamage returns the first finding that no rebuild can mend.
@@ -73,6 +75,9 @@ func (l *local) Check(ctx context.Context) (Checked, error) {
 	}
 	defer l.custody.erasing.release()
 	a.Unfinished = l.unfinished()
+	if a.Modules, err = l.modules.each(ctx, func([]byte) error { return nil }); err != nil {
+		return Checked{}, err
+	}
 	if l.mirror != nil && !l.visitorOf(ctx).offline && len(a.Damage) == 0 {
 		a.Mirrored, a.Mirror = l.checkMirror(ctx)
 	}

@@ -117,7 +117,7 @@ func TestABackupWithAFittingChecksumIsRefusedOrHasTheSameEvents(t *testing.T) {
 	for i := 0; i < len(backup)-32; i += scaled(3, 97) {
 		changed, files := bytes.Clone(backup), vfs.NewMem()
 		changed[i] ^= 1 << (i % 8)
-		if _, err := restoreOn(t, files, resealed(changed), Setup{}); err != nil {
+		if _, err := restoreUnguarded(t, files, resealed(changed)); err != nil {
 			if !errors.Is(err, event.ErrUnsupported) {
 				wantError(t, err, ErrBackup)
 			}

@@ -438,5 +438,5 @@ func TestAnErasureThatCannotBeFinishedStopsNoBackup(t *testing.T) {
 	check(t, err)
 	wantError(t, result.Fault, ErrStorage)
 	equal(t, "whether it holds an erased payload", bytes.Contains(backup.Bytes(), markers[2]), false)
-	check(t, errorOf(restoreOn(t, vfs.NewMem(), backup.Bytes(), Setup{})))
+	check(t, errorOf(restoreUnguarded(t, vfs.NewMem(), backup.Bytes())))
 }

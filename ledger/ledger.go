@@ -50,6 +50,7 @@ type local struct {
 	runs        runTable
 	checkpoints checkpointer
 	custody     custody
+	modules     moduleFolder
 
 	mirror *mirroring // nil without one
 	claim  claim
@@ -89,6 +90,7 @@ func (l *local) open(dir string, options Options) error {
 	if l.store, err = store.Open(options.fs, filepath.Join(dir, storeFolder), options.ReadOnly); err != nil {
 		return err
 	}
+	l.modules = modulesIn(options.fs, dir)
 	l.sequencer.store, l.sequencer.floor = l.store, newFloor(options.fs, dir, config)
 	guard := guard{fs: options.fs, dir: config.guardFolder(dir)}
 	if err := l.load(guard); err != nil {

@@ -36,8 +36,11 @@ type mirroring struct {
 	bound  mirror.Mode    // the mode in the guard's folder
 	opened uint64         // the size of the log before anything was appended under this process's mode
 	// presumed is what the mirror had when the last process ended. It counts for the lag until the mirror is reached.
-	presumed uint64
+	presumed atomic.Uint64
+	// suspect says that the mirror seems to have lost something, and repairing that it has, until it is claimed again.
+	suspect, repairing bool
 
+	repairs      atomic.Uint64
 	size, purged atomic.Uint64
 	fault        atomic.Pointer[error]
 	fenced       atomic.Pointer[error]
@@ -85,14 +88,9 @@ func (l *local) withMirror(ctx context.Context, use func(context.Context) error)
 	}
 	m.progress()
 	defer m.since.Store(nil)
-	var err error
-	if m.writer == nil {
-		err = l.attach(ctx)
-	} else {
-		err = m.writer.Settle(ctx)
-	}
-	if err == nil {
-		err = use(ctx)
+	err := l.asWriter(ctx, use)
+	if errors.Is(err, mirror.ErrLost) {
+		err = l.asWriter(ctx, use)
 	}
 	if m.writer != nil {
 		tip := m.writer.Tip()
@@ -115,6 +113,21 @@ func (l *local) withMirror(ctx context.Context, use func(context.Context) error)
 		return ctx.Err()
 	case !errors.Is(err, errErasedMeanwhile):
 		m.fault.Store(&err)
+	}
+	return err
+}
+
+func (l *local) asWriter(ctx context.Context, use func(context.Context) error) (err error) {
+	if m := l.mirror; m.writer == nil {
+		err = l.attach(ctx)
+	} else {
+		err = m.writer.Settle(ctx)
+	}
+	if err == nil {
+		err = use(ctx)
+	}
+	if errors.Is(err, mirror.ErrLost) {
+		l.dropWriter()
 	}
 	return err
 }
@@ -189,6 +202,7 @@ func (l *local) coverInMirror(ctx context.Context, size uint64) error {
 
 func (l *local) mirrorInBackground() {
 	m, ctx := l.mirror, l.untilClosed()
+	audit := mirrorAudit{last: time.Now()}
 	for pause := time.Duration(0); m.stopped() == nil; {
 		select {
 		case <-m.wake:
@@ -196,15 +210,15 @@ func (l *local) mirrorInBackground() {
 		case <-ctx.Done():
 			return
 		}
+		var w *mirror.Writer
+		var steps uint64
 		err := l.withMirror(ctx, func(ctx context.Context) error {
-			if latest := l.checkpoints.latest.Load(); latest != nil && latest.Size > m.writer.Tip().Size {
-				return l.extendMirror(ctx, latest)
-			}
-			if m.Mode.Fences() && m.fault.Load() != nil && l.store.Size() > m.writer.Tip().Size {
-				return loadError(&m.fault) // it stands until a checkpoint gets through
-			}
-			return m.writer.Poll(ctx)
+			w, steps = m.writer, m.writer.Tip().Steps
+			return l.followMirror(ctx)
 		})
+		if err == nil && audit.isDue(steps) {
+			err = l.auditMirror(ctx, &audit, w, steps)
+		}
 		if pause = mirrorPoll; err != nil {
 			pause = mirrorRetry
 		} else {
@@ -213,12 +227,34 @@ func (l *local) mirrorInBackground() {
 	}
 }
 
+// followMirror sends the latest checkpoint, or else looks for a successor or a rollback. The caller has the mirror's turn.
+func (l *local) followMirror(ctx context.Context) error {
+	m := l.mirror
+	if latest := l.checkpoints.latest.Load(); latest != nil && latest.Size > m.writer.Tip().Size {
+		return l.extendMirror(ctx, latest)
+	}
+	if fault := loadError(&m.fault); m.Mode.Fences() && fault != nil && l.store.Size() > m.writer.Tip().Size {
+		if errors.Is(fault, mirror.ErrLost) {
+			return errMirrorClaimedAgain
+		}
+		return fault // it stands until a checkpoint gets through
+	}
+	return m.writer.Poll(ctx)
+}
+
 // closeMirror leaves nothing for the next writer to send.
 func (l *local) closeMirror() error {
 	if l.mirror == nil {
 		return nil
 	}
 	ctx := context.Background()
+	if err := l.coverInMirror(ctx, l.store.Size()); err != nil {
+		return err
+	}
+	// With nothing to send, a rollback since the last poll would go unnoticed. A mirror that is away has all as far as is known.
+	if l.mirror.failure() == nil {
+		_ = l.withMirror(ctx, l.followMirror)
+	}
 	if err := l.coverInMirror(ctx, l.store.Size()); err != nil {
 		return err
 	}
@@ -246,37 +282,69 @@ func (l *local) resumeMirrorErasures(ctx context.Context) error {
 
 // eraseInMirror carries out there the erasures that it lacks, and again those of some runs. The caller has the turn of erasing.
 func (l *local) eraseInMirror(ctx context.Context, again []Erased) (err error) {
-	m := l.mirror
-	if m == nil {
+	if l.mirror == nil || len(l.dueInMirror(l.mirror.purged.Load(), again)) == 0 {
 		return nil
 	}
-	erasures := l.custody.erasuresSince(m.purged.Load())
+	defer func() { l.mirror.purgeFault.Store(&err) }()
+	if err = l.purgeMirror(ctx, again); errors.Is(err, errMirrorClaimedAgain) {
+		err = l.purgeMirror(ctx, again)
+	}
+	return err
+}
+
+func (l *local) dueInMirror(purged uint64, again []Erased) []placedErasure {
+	erasures := l.custody.erasuresSince(purged)
 	for _, erased := range again {
 		erasures = append(erasures, l.custody.erasuresOf(erased.Run)...)
 	}
-	if len(erasures) == 0 {
-		return nil
-	}
-	defer func() { m.purgeFault.Store(&err) }()
+	return erasures
+}
+
+func (l *local) purgeMirror(ctx context.Context, again []Erased) error {
+	m, size := l.mirror, l.store.Size()
 	// The record goes first: a restore then leaves the payloads out, whatever else fails.
-	if err := l.coverInMirror(ctx, l.store.Size()); err != nil {
+	if err := l.coverInMirror(ctx, size); err != nil {
 		return err
 	}
 	var w *mirror.Writer
 	var tip mirror.Tip
-	if err := l.withMirror(ctx, func(context.Context) error { w, tip = m.writer, m.writer.Tip(); return nil }); err != nil {
+	err := l.withMirror(ctx, func(ctx context.Context) error {
+		w, tip = m.writer, m.writer.Tip()
+		return w.Poll(ctx)
+	})
+	if err != nil {
 		return err
 	}
-	indexes, err := l.indexesOf(erasures)
-	if err == nil {
-		// Without the turn, so that checkpoints go on.
-		err = w.Purge(ctx, tip.Steps, indexes, func(ctx context.Context) error { return l.withMirror(ctx, w.Poll) })
+	if tip.Size < size {
+		return errMirrorClaimedAgain
+	}
+	asSameWriter := func(ctx context.Context, use func(context.Context) error) error {
+		same := true
+		err := l.withMirror(ctx, func(ctx context.Context) error {
+			if same = m.writer == w; !same {
+				return nil
+			}
+			return use(ctx)
+		})
+		if err == nil && !same {
+			return errMirrorClaimedAgain
+		}
+		return err
+	}
+	indexes, err := l.indexesOf(l.dueInMirror(tip.Purged, again))
+	if err != nil {
+		return err
+	}
+	// Without the turn, so that checkpoints go on.
+	err = w.Purge(ctx, tip.Steps, indexes, func(ctx context.Context) error { return asSameWriter(ctx, w.Poll) })
+	if errors.Is(err, ErrMirrorUnfit) && errors.Is(m.remote.Audit(ctx, 0, tip.Steps), mirror.ErrLost) {
+		err = asSameWriter(ctx, func(context.Context) error { return mirror.ErrLost })
 	}
 	if err != nil {
 		return err
 	}
 	// This step also shows that no successor had taken over, whose files the purge would have missed.
-	if err := l.withMirror(ctx, func(ctx context.Context) error { return w.MarkPurged(ctx, tip.Size) }); err != nil {
+	if err := asSameWriter(ctx, func(ctx context.Context) error { return w.MarkPurged(ctx, tip.Size) }); err != nil {
 		return err
 	}
 	return l.keepMirrorMark()

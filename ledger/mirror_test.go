@@ -321,10 +321,10 @@ func TestALedgerCannotGoOnBehindItsMirrorsBack(t *testing.T) {
 	m.configure("")
 	start(t, m.open(), "unmirrored")
 
-	result, err := s.machine().restore(MirrorRestore{})
+	result, err := s.withoutGuard().restore(MirrorRestore{})
 	check(t, err)
 	wantError(t, result.ReadOnly, ErrGuard)
-	wantMessage(t, errorOf(s.machine().restore(MirrorRestore{TakeOver: true})), "its mode is copy")
+	wantMessage(t, errorOf(s.withoutGuard().restore(MirrorRestore{TakeOver: true})), "its mode is copy")
 }
 
 func TestAMirrorThatHasVanishedIsNotBegunAgain(t *testing.T) {

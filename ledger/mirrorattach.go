@@ -58,9 +58,12 @@ func (l *local) checkBinding() error {
 	case m.To == l.claim.Fenced:
 		return fmt.Errorf("%w, as %s records", ErrFenced, l.claimPath())
 	case m.To == bound.To:
-		if m.bound, m.presumed = bound.Mode, min(l.claim.Mirrored, l.store.Size()); bound.Mode.Fences() {
-			m.presumed = l.Status().Signed
+		m.bound, l.claim.Mirrored = bound.Mode, min(l.claim.Mirrored, l.store.Size())
+		if m.presumed.Store(l.claim.Mirrored); bound.Mode.Fences() {
+			m.presumed.Store(l.Status().Signed)
 		}
+	default:
+		l.claim.Mirrored = 0 // that was another place
 	}
 	return nil
 }
@@ -97,11 +100,24 @@ func (l *local) attach(ctx context.Context) error {
 		if tip.Steps == 0 && m.bound != "" {
 			return fmt.Errorf("%w: %s is empty, and has held this ledger; if it is to be filled again, remove %s", ErrMirror, m.To, l.bindingPath())
 		}
-		if err := l.checkTip(tip, l.claim); err != nil {
+		sent := sentTo(tip, l.claim, l.Status().Signed)
+		if err := l.checkTip(tip, l.claim, sent); err != nil {
 			return err
 		}
 		if err := m.remote.Prepare(ctx, tip.Steps == 0, m.Mode.Fences()); err != nil {
 			return err
+		}
+		m.suspect = m.suspect || tip.Size < sent
+		repaired, err := l.repairMirror(ctx, tip)
+		if m.repairing = m.repairing || repaired || tip.Size < sent; err != nil {
+			return err
+		}
+		if m.repairing {
+			tip.Purged = 0 // what has been rolled back may have erased payloads again
+		}
+		if tip.Size < sent {
+			// Until it has caught up, the mirror must not say that it has all that was released.
+			tip.Mode, m.opened = mirror.Copy, max(m.opened, sent)
 		}
 		// The id is durable before its step is tried, since that may land after a crash.
 		if err := l.rememberWriter(tip); err != nil {
@@ -111,24 +127,30 @@ func (l *local) attach(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if m.writer, err = m.remote.Claim(ctx, l.mirrorSource(), m.id, tip, mode); err != nil {
+		if m.writer, err = m.remote.Claim(ctx, l.mirrorSource(), m.id, tip, mode, m.suspect); err != nil {
 			m.writer = nil
 			return err
 		} else if m.writer != nil {
-			return nil
+			if m.repairing {
+				m.repairs.Add(1)
+			}
+			m.suspect, m.repairing = false, false
+			m.nudge()
+			return m.writer.SendModules(ctx)
 		}
 	}
 	return fmt.Errorf("%w: its steps come faster than they can be read", ErrMirror)
 }
 
 // checkTip refuses a mirror that this store cannot extend, or that another folder has written to since this one did.
-func (l *local) checkTip(tip mirror.Tip, own claim) error {
+// One that has fewer events than were sent has been rolled back, perhaps to a writer that this folder has forgotten.
+func (l *local) checkTip(tip mirror.Tip, own claim, sent uint64) error {
 	switch {
 	case tip.Steps == 0:
 		return nil
 	case tip.Ledger != l.id:
 		return fmt.Errorf("%w: %s holds another ledger", ErrMirrorUnfit, l.mirror.To)
-	case !slices.Contains(own.Writers, tip.Writer):
+	case tip.Size >= sent && !slices.Contains(own.Writers, tip.Writer):
 		return fmt.Errorf("%w: step %d of the mirror is not this folder's", ErrFenced, tip.Steps-1)
 	case tip.Size == 0:
 		return nil
@@ -171,6 +193,11 @@ func (l *local) bind(mode mirror.Mode) error {
 func (l *local) mirrorSource() mirror.Source {
 	return mirror.Source{
 		Ledger: l.id, Secret: l.store.Secret(), Entries: l.provenEntries, Progress: l.mirror.progress,
+		Modules: l.modules, Sign: l.signPrefix,
+		Owns: func(checkpoint string) bool {
+			_, err := l.ownCheckpoint([]byte(checkpoint))
+			return err == nil
+		},
 		Tile: func(id merkle.TileID) ([]merkle.Hash, error) { return l.store.Tree().Tiles.ReadTile(id) },
 	}
 }

@@ -23,7 +23,8 @@ func (l *local) checkMirror(ctx context.Context) (size uint64, _ error) {
 	if err := readJSON(l.signing.files, l.claimPath(), &own); err != nil {
 		return 0, err
 	}
-	if err := l.checkTip(tip, own); err != nil {
+	sent = max(sent, own.Mirrored)
+	if err := l.checkTip(tip, own, sentTo(tip, own, signed)); err != nil {
 		return 0, err
 	}
 	reader, err := remote.NewReader(ctx)
@@ -51,11 +52,14 @@ func (l *local) checkMirror(ctx context.Context) (size uint64, _ error) {
 	case err != nil:
 		return 0, err
 	case tip.Size < sent:
-		return tip.Size, fmt.Errorf("%w: it has only %d of the %d events that were sent to it; close the ledger and open it again", ErrMirrorUnfit, tip.Size, sent)
+		return tip.Size, fmt.Errorf("%w: it has only %d of the %d events that were sent to it; its writer sends them again", ErrMirrorUnfit, tip.Size, sent)
 	case l.readOnly && tip.Mode.Fences() && tip.Size < signed:
 		return tip.Size, fmt.Errorf("%w: it is the guard, and has only %d of the %d events that were signed", ErrMirrorUnfit, tip.Size, signed)
 	case leftover != nil:
 		return tip.Size, leftover
+	}
+	if err := remote.ReadModules(ctx, func([]byte) error { return nil }); err != nil {
+		return tip.Size, err
 	}
 	return tip.Size, l.checkMirrorLeftovers(ctx, tip.Steps)
 }

@@ -143,7 +143,7 @@ type claim struct {
 	Writers []string `json:"writers"`
 	// Fenced is the mirror in which another writer has followed this folder, so that this holds while that is away.
 	Fenced string `json:"fenced,omitempty"`
-	// Mirrored is how many events the mirror had when a writer under the mode copy last closed.
+	// Mirrored is how many events the mirror had when a writer under the mode copy last closed, or before a loss.
 	Mirrored uint64 `json:"mirrored,omitempty"`
 	// Restored is the size of a restored log, until run 0 says so. InDoubt is as in [event.LedgerRestored].
 	Restored uint64 `json:"restored,omitempty"`

@@ -227,7 +227,7 @@ func TestAnErasureDuringAnUploadOrARestoreIsNoDamage(t *testing.T) {
 
 	run = start(t, l, "second", says("two")...)
 	s.wantSound(l)
-	reader := s.machine()
+	reader := s.withoutGuard()
 	var once atomic.Bool
 	reader.through(func(_, name string, do func() error) error {
 		if strings.HasPrefix(name, "payloads/secret") && !once.Swap(true) {

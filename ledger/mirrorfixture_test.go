@@ -41,6 +41,8 @@ type machine struct {
 	objects.Store
 	site *site
 	disk *vfs.MemFS
+	// guardLost is said in its restores.
+	guardLost bool
 	// fault, if set, stands between each request and the store.
 	fault atomic.Pointer[func(verb, name string, do func() error) error]
 }
@@ -49,8 +51,16 @@ func (s *site) machine() *machine {
 	return &machine{Store: s.store, site: s, disk: vfs.NewCrashableMem()}
 }
 
+// withoutGuard returns a machine that may restore from a mirror in the mode copy.
+func (s *site) withoutGuard() *machine {
+	m := s.machine()
+	m.guardLost = true
+	return m
+}
+
 func (m *machine) options() Options {
 	options := on(m.disk)
+	options.GuardLost = m.guardLost
 	options.wrapMirror = func(objects.Store) objects.Store { return m }
 	return options
 }
@@ -87,7 +97,7 @@ func (s *site) restored() (*machine, *local) {
 // copy is restored without a write to the mirror.
 func (s *site) copy() *local {
 	s.t.Helper()
-	m := s.machine()
+	m := s.withoutGuard()
 	check(s.t, errorOf(m.restore(MirrorRestore{})))
 	return openIn(s.t, home, readOnlyOn(m.disk))
 }
@@ -145,6 +155,14 @@ func (m *machine) Get(ctx context.Context, name string, limit int) (content []by
 		return err
 	})
 	return content, err
+}
+
+func (m *machine) Exists(ctx context.Context, name string) (found bool, err error) {
+	err = m.request("get", name, func() (err error) {
+		found, err = m.Store.Exists(ctx, name)
+		return err
+	})
+	return found, err
 }
 
 func (m *machine) List(ctx context.Context, folder, after string) iter.Seq2[string, error] {

@@ -29,6 +29,7 @@ type MirrorRestore struct {
 
 // RestoreMirror makes a ledger from a mirror, in a folder that has no store. As with [Restore], the store appears only once
 // all of it has been checked. If the mirror was the guard, the same log goes on, and needs no other guard.
+// Otherwise it fails with [ErrUnguarded] if the guard is not there.
 //
 // The first open for writing records the restore. Unless the mirror's mode was [MirrorDispatch], it also
 // pauses each open governed run, and no new one opens until [SettleRestore].
@@ -47,6 +48,7 @@ type mirrorSource struct {
 	id     string
 	reader *mirror.Reader
 	steps  uint64
+	mode   mirror.Mode // that of the last tip
 
 	erasures  map[uint64][]event.Erasure
 	sawErased bool
@@ -69,9 +71,12 @@ func (s *mirrorSource) open(ctx context.Context, r *restoration) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	s.steps, s.erasures = tip.Steps, map[uint64][]event.Erasure{}
+	s.steps, s.mode, s.erasures = tip.Steps, tip.Mode, map[uint64][]event.Erasure{}
 	return s.reader.Secret, nil
 }
+
+// isGuard is false under the mode copy, since a ledger can drop such a mirror and go on erasing.
+func (s *mirrorSource) isGuard(r *restoration) bool { return r.config.Mirror.believed(s.mode).Fences() }
 
 func (s *mirrorSource) copy(ctx context.Context, r *restoration, staged *staging) ([]byte, error) {
 	if err := s.catchUp(ctx, r, staged); err != nil {
@@ -80,12 +85,19 @@ func (s *mirrorSource) copy(ctx context.Context, r *restoration, staged *staging
 	if s.From != nil && !s.extends {
 		return nil, fmt.Errorf("%w: its %d events do not extend the given checkpoint", ErrMirrorUnfit, s.reader.Tip.Size)
 	}
+	if err := s.reader.ReadModules(ctx, r.addModule); err != nil {
+		return nil, err
+	}
 	if s.TakeOver {
 		if err := s.takeOver(ctx, r, staged); err != nil {
 			return nil, err
 		}
+		// The old writer may have sent more.
+		r.Modules = 0
+		if err := s.reader.ReadModules(ctx, r.addModule); err != nil {
+			return nil, err
+		}
 	}
-	r.Unguarded = false
 	return []byte(s.reader.Tip.Checkpoint), staged.finishErasures(s.erasures)
 }
 
@@ -108,7 +120,7 @@ func (s *mirrorSource) catchUp(ctx context.Context, r *restoration, staged *stag
 
 func (s *mirrorSource) findTip(ctx context.Context) error {
 	tip, err := s.reader.Mirror.Tip(ctx)
-	s.steps = tip.Steps
+	s.steps, s.mode = tip.Steps, tip.Mode
 	return err
 }
 

@@ -56,6 +56,9 @@ func TestAWritersCheckTellsThatTheMirrorHasLostItsEnd(t *testing.T) {
 	l := s.machine().create()
 	start(t, l, "job", says("one")...)
 	checkpointOf(t, l)
+	// The turn keeps the writer from sending it again.
+	check(t, l.mirror.turn.take(t.Context()))
+	defer l.mirror.turn.release()
 	last, _ := s.lastStep()
 	check(t, s.store.Remove(t.Context(), last))
 	checked, err := l.Check(t.Context())
@@ -97,10 +100,10 @@ func TestARestoreBelievesNoStrongerModeThanItIsTold(t *testing.T) {
 	equal(t, "in doubt", result.InDoubt, true)
 
 	s := forged(MirrorCopy)
-	result, err = s.machine().restore(MirrorRestore{Mirror: Mirror{Mode: MirrorCopy}})
+	result, err = s.withoutGuard().restore(MirrorRestore{Mirror: Mirror{Mode: MirrorCopy}})
 	check(t, err)
 	wantError(t, result.ReadOnly, ErrGuard)
-	wantMessage(t, errorOf(s.machine().restore(MirrorRestore{Mirror: Mirror{Mode: MirrorCopy}, TakeOver: true})), "its mode is copy")
+	wantMessage(t, errorOf(s.withoutGuard().restore(MirrorRestore{Mirror: Mirror{Mode: MirrorCopy}, TakeOver: true})), "its mode is copy")
 }
 
 func TestAStandbysSettingsOfTheMirrorOutliveTheRestore(t *testing.T) {

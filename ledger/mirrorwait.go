@@ -26,7 +26,7 @@ func (l *local) admit(r *request) error {
 			if dispatches, _ := l.awaited(r.entries); dispatches {
 				return fmt.Errorf("no dispatch is recorded now: %w", cause)
 			}
-			if lag := l.store.Size() - cmp.Or(m.size.Load(), m.presumed); lag+uint64(len(r.entries)) > m.maxLag {
+			if lag := l.store.Size() - cmp.Or(m.size.Load(), m.presumed.Load()); lag+uint64(len(r.entries)) > m.maxLag {
 				return fmt.Errorf("%w: the mirror lacks %d, and the limit is %d: %w", ErrLag, lag, m.maxLag, cause)
 			}
 		}
@@ -113,6 +113,7 @@ func (l *local) addMirrorTo(status *Status) {
 		return
 	}
 	status.Mirrored = min(m.size.Load(), status.Size)
+	status.MirrorRepairs = m.repairs.Load()
 	status.MirrorErasures = uint64(len(l.custody.erasuresSince(m.purged.Load())))
 	if status.MirrorFault = m.failure(); status.MirrorFault == nil && status.MirrorErasures > 0 {
 		status.MirrorFault = loadError(&m.purgeFault)

@@ -34,6 +34,8 @@ type Options struct {
 	Key crypto.Signer
 	// KeyLost opens the ledger without its key, so that [Ledger.Rotate] can give it another.
 	KeyLost bool
+	// GuardLost lets a restore go on without the guard's list of erasures, although erased data may then come back.
+	GuardLost bool
 	// Offline asks no witness or timestamp authority. Evidence carries what they have given already.
 	// A check then leaves the mirror unread.
 	Offline bool

@@ -80,6 +80,7 @@ func (l *local) stageCopy(ctx context.Context, dir string, options Options) erro
 // adoptCopy checks the staged store, and puts it in the place of the old one.
 func adoptCopy(ctx context.Context, dir string, g guard, options Options) (checked Checked, _ error) {
 	err := inspectStaged(dir, g, options, func(staged *local) (err error) {
+		staged.modules = modulesIn(options.fs, dir)
 		if checked, err = staged.Check(ctx); err == nil && len(checked.Damage) > 0 {
 			return fmt.Errorf("the log itself cannot be rebuilt: %w", checked.Err())
 		}

@@ -7,35 +7,46 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/ledger/internal/store"
+	"github.com/docket-ledger/docket/signer"
 )
 
 // ErrBackup marks a backup that is damaged, cut short or of a newer version, or input that is none.
 var ErrBackup = store.ErrBackup
+
+// ErrUnguarded marks a restore that could bring erased data back, since the guard is not there. See [Options.GuardLost].
+var ErrUnguarded = errors.New("a restore without the guard could bring erased data back")
 
 // Restored describes a restored ledger.
 type Restored struct {
 	Origin string
 	// Events counts the whole log, and Signed the events under a checkpoint. Runs leaves run 0 out.
 	Events, Signed, Runs uint64
+	// Modules counts the sandbox's modules.
+	Modules uint64
 	// Erased counts the payloads that the backup held, and that the guard's list kept from coming back.
 	Erased uint64
-	// Unguarded says that there was no such list, so what was erased after the backup may be back.
+	// Unguarded says that there was no such list, or only an old one, so what was erased after the copy may be back.
+	// That takes [Options.GuardLost].
 	Unguarded bool
 	// InDoubt says that the source may lack dispatches. Open counts the open governed runs, which are then paused.
 	InDoubt bool
 	Open    uint64
 	// ReadOnly is why the ledger cannot be written to, if it cannot.
 	ReadOnly error
+	// NeedsKey says that the restore had no log key to try, as with one in a KMS. Nothing else keeps the ledger from being written to.
+	NeedsKey bool
 }
 
 // Restore makes a store from a backup, in a folder that has none. The store appears only once all of it has been
 // checked, and what the guard lists as erased is never written. Of setup, KeyFile and Guard say where those
-// are, if neither in the folder nor in its config.yaml. Restore changes neither.
+// are, if neither in the folder nor in its config.yaml. Restore changes neither. Without the guard it
+// fails with [ErrUnguarded].
 //
 // Dispatches may have followed the backup. So if it has any governed run, the first open for writing
 // pauses those that are open, and no new one opens until [SettleRestore].
@@ -68,7 +79,14 @@ func restore(ctx context.Context, dir string, setup Setup, options Options, sour
 		}
 		return Restored{}, err
 	}
-	r.ReadOnly = probe(dir, options)
+	if r.ReadOnly == nil {
+		r.ReadOnly = probe(dir, options)
+	}
+	// A key of the caller's own leaves no trace in the folder, so a file that nobody has named is no sign of a loss.
+	unnamed := r.config.Key == "" && errors.Is(r.ReadOnly, fs.ErrNotExist)
+	if errors.Is(r.ReadOnly, errKeyFile) && (unnamed || errors.Is(r.ReadOnly, signer.ErrPassphrase)) {
+		r.ReadOnly, r.NeedsKey = nil, true
+	}
 	return r.Restored, nil
 }
 
@@ -76,7 +94,9 @@ func restore(ctx context.Context, dir string, setup Setup, options Options, sour
 type restoreSource interface {
 	// open returns the key of the labels.
 	open(context.Context, *restoration) (secret []byte, _ error)
-	// copy gives the restoration every entry, and returns their checkpoint.
+	// isGuard reports whether the source has every erasure that was ever finished.
+	isGuard(*restoration) bool
+	// copy gives the restoration every entry and module, and returns their checkpoint.
 	copy(context.Context, *restoration, *staging) (checkpoint []byte, _ error)
 	adopt(*restoration) error
 	// damaged is the error for a source that fails the check.
@@ -90,6 +110,7 @@ type restoration struct {
 	config  config
 	source  restoreSource
 	guard   guard
+	modules moduleFolder // staged
 
 	governs      bool // the log has a governed run, open or not
 	guardHasList bool
@@ -121,6 +142,10 @@ func (r *restoration) run(ctx context.Context, setup Setup) error {
 	if err != nil {
 		return err
 	}
+	r.modules = moduleFolder{files, filepath.Join(r.dir, stagedModulesFolder)}
+	if err := files.RemoveAll(r.modules.dir); err != nil {
+		return err
+	}
 	err = stage(files, r.dir, secret, func(s *staging) error { return r.fill(ctx, s) })
 	if err == nil {
 		err = inspectStaged(r.dir, r.guard, r.options, func(l *local) error { return r.check(ctx, l) })
@@ -131,13 +156,16 @@ func (r *restoration) run(ctx context.Context, setup Setup) error {
 		err = fmt.Errorf("%w: %w", r.source.damaged(), err)
 	}
 	if err == nil {
+		err = r.modules.moveTo(modulesIn(files, r.dir))
+	}
+	if err == nil {
 		err = r.source.adopt(r)
 	}
 	if err == nil && r.config != before {
 		err = r.config.write(files, r.dir)
 	}
 	if err != nil {
-		return errors.Join(err, files.RemoveAll(staged))
+		return errors.Join(err, files.RemoveAll(staged), files.RemoveAll(r.modules.dir))
 	}
 	// Until the rename, a crash leaves no ledger.
 	return renameDurably(files, staged, filepath.Join(r.dir, storeFolder))
@@ -145,12 +173,16 @@ func (r *restoration) run(ctx context.Context, setup Setup) error {
 
 func (r *restoration) fill(ctx context.Context, s *staging) error {
 	listed, found, err := r.guard.readErasures(s.Store)
-	if r.Unguarded = !found; err != nil {
+	if err != nil {
 		return err
 	}
 	r.guardHasList, r.listed, r.erasures = found, map[uint64][]listedErasure{}, map[uint64][]event.Erasure{}
 	for _, x := range listed {
 		r.listed[x.Run] = append(r.listed[x.Run], x)
+	}
+	// Without a guard, no payload reaches the disk.
+	if err := r.checkGuarded(0); err != nil {
+		return err
 	}
 	checkpoint, err := r.source.copy(ctx, r, s)
 	if err == nil {
@@ -171,7 +203,32 @@ func (r *restoration) fill(ctx context.Context, s *staging) error {
 		return err
 	}
 	_, size := claimOf(checkpoint)
+	if err := r.checkGuarded(size); err != nil {
+		return err
+	}
 	return s.PutCheckpoint(max(size, 1), checkpoint)
+}
+
+// checkGuarded wants a guard that knows of every erasure since the source had signed that many events.
+func (r *restoration) checkGuarded(signed uint64) error {
+	note, _ := r.guard.read() // the check of the store reports a guard that cannot be read
+	var cause error
+	switch _, guarded := claimOf(note); {
+	case r.source.isGuard(r):
+	case !r.guardHasList:
+		cause = fmt.Errorf("%w: there is no list of erasures in %s", ErrUnguarded, r.guard.dir)
+	case 0 < guarded && guarded < signed:
+		cause = fmt.Errorf("%w: %s is an old copy of it, with %d of the %d events that were signed", ErrUnguarded, r.guard.dir, guarded, signed)
+	}
+	if r.Unguarded = cause != nil; r.options.GuardLost {
+		return nil
+	}
+	return cause
+}
+
+func (r *restoration) addModule(wasm []byte) error {
+	r.Modules++
+	return r.modules.add(wasm)
 }
 
 // add stages an entry without what the guard lists as erased.
@@ -203,6 +260,10 @@ func (r *restoration) check(ctx context.Context, l *local) error {
 		// With a list of erasures that bears this ledger's seal, the guard is its own, and refusing it would bring those back.
 		return a.Guard
 	}
+	if err := l.loadSuccessor(r.options.fs, r.dir, r.guard.dir); err != nil {
+		return err
+	}
+	r.ReadOnly = l.succeeded
 	open, err := l.openGovernedRuns()
 	r.Origin, r.Events, r.Signed, r.Runs, r.Open = l.origin, a.Events, a.Signed, a.Runs, uint64(len(open))
 	return err
@@ -211,6 +272,7 @@ func (r *restoration) check(ctx context.Context, l *local) error {
 type backupSource struct{ *store.BackupReader }
 
 func (b backupSource) open(context.Context, *restoration) ([]byte, error) { return b.Secret, nil }
+func (backupSource) isGuard(*restoration) bool                            { return false }
 func (backupSource) damaged() error                                       { return ErrBackup }
 
 // adopt treats a backup like a mirror that may lack dispatches: the guard knows of none that no checkpoint covered.
@@ -239,6 +301,9 @@ func (b backupSource) copy(ctx context.Context, r *restoration, s *staging) (_ [
 		if err := r.add(s, entry); err != nil {
 			return nil, err
 		}
+	}
+	if err := b.ReadModules(r.addModule); err != nil {
+		return nil, err
 	}
 	return b.Checkpoint, b.Close()
 }

@@ -245,7 +245,7 @@ func methodCases(t *testing.T) []methodCase {
 		{"Backup", func(l *Ledger) string {
 			var backup bytes.Buffer
 			backedUp, err := l.Backup(ctx, &backup)
-			restored, restoreErr := Restore(ctx, t.TempDir(), &backup, Setup{}, Options{})
+			restored, restoreErr := Restore(ctx, t.TempDir(), &backup, Setup{}, Options{GuardLost: true})
 			return outcome(backedUp, err, restored.Events, restored.Runs, restoreErr)
 		}},
 		{"Check", func(l *Ledger) string {

@@ -71,7 +71,7 @@ func (l *local) configureSigning(dir string, config config, options Options) (er
 	return nil
 }
 
-// signNote signs with the current key. The caller has the turn.
+// signNote signs with the current key.
 func (l *local) signNote(ctx context.Context, checkpoint verify.Checkpoint) ([]byte, error) {
 	ring := l.keys.Load()
 	if ring.log == nil {

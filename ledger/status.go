@@ -23,6 +23,8 @@ type Status struct {
 	// not known to be done there. MirrorFault is why it falls behind. A ledger that is open for reading sets none of them.
 	Mirrored, MirrorErasures uint64
 	MirrorFault              error
+	// MirrorRepairs counts how often since the open the mirror was found to have lost something, which was then sent again.
+	MirrorRepairs uint64
 	// Unsettled says that governed runs are refused with [ErrUnsettled].
 	Unsettled bool
 	// Succeeded is [ErrFenced], with the successor's origin, if a successor has taken over.

@@ -135,5 +135,5 @@ func (x *exchange) backup() (any, error) {
 		return nil, refuse(client.ErrUnavailable, "%v; docket backup saves what there is", fault)
 	}
 	result, err := x.tenant.ledger.Backup(x.ctx, x.download())
-	return nil, cmp.Or(err, result.Fault)
+	return nil, cmp.Or(err, result.Fault, result.DamagedModules)
 }

@@ -29,7 +29,7 @@ func TestARunGoesOnFromABackup(t *testing.T) {
 	testkit.Check(t, f.tenants["a"].engine.Close())
 
 	testkit.Check(t, os.RemoveAll(filepath.Join(dir, "store")))
-	must(ledger.Restore(ctx, dir, &backup, ledger.Setup{}, ledger.Options{}))
+	must(ledger.Restore(ctx, dir, &backup, ledger.Setup{}, ledger.Options{GuardLost: true}))
 	f.given.Tenants["a"] = must(engine.Open(dir, engine.Config{}))
 	f.Server = must(Start(f.given))
 	c = f.client(f.admin)

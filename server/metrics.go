@@ -26,6 +26,7 @@ var ledgerGauges = []struct {
 	{"docket_unvouched", "1 while witnesses or timestamp authorities fall short.", func(s ledger.Status) uint64 { return oneIf(s.Unvouched) }},
 	{"docket_unmirrored_events", "Durable events that the mirror, if there is one, is not known to have.", unmirrored},
 	{"docket_mirror_fault", "1 while the mirror falls behind.", func(s ledger.Status) uint64 { return oneIf(s.MirrorFault) }},
+	{"docket_mirror_repairs", "How often since the start the mirror had lost something, which was sent again.", func(s ledger.Status) uint64 { return s.MirrorRepairs }},
 }
 
 func unmirrored(s ledger.Status) uint64 {

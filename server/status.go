@@ -8,6 +8,7 @@ import (
 
 	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger"
 )
 
 //go:embed openapi.yaml
@@ -33,7 +34,11 @@ func (t *tenant) health() error {
 	if fault := t.fault(); fault != nil {
 		return fault
 	}
-	return t.ledger.Status().Unfinished
+	status := t.ledger.Status()
+	if errors.Is(status.MirrorFault, ledger.ErrMirrorUnfit) {
+		return status.MirrorFault
+	}
+	return status.Unfinished
 }
 
 // health needs no token, so it names no tenant and no cause. One tenant's fault must not take the others' server away,

@@ -40,13 +40,14 @@ func (a *app) backupCommand() *cobra.Command {
 	})
 	command.Long = `Write the whole ledger to one file, for docket restore. DEST may be a folder, or - for stdout.
 
-The backup holds the payloads, and no signing key, guard or config.yaml. It needs
-no key, and another process may go on writing to the ledger meanwhile.`
+The backup holds the payloads and the sandbox's modules, and no signing key, guard or
+config.yaml. It needs no key, and another process may go on writing to the ledger meanwhile.`
 	return command
 }
 
 func (a *app) backup(path string) error {
 	var result ledger.BackedUp
+	var lack error
 	bar := newProgress()
 	bar.set("backing up")
 	err := a.save(path, func(w io.Writer) (err error) {
@@ -55,11 +56,17 @@ func (a *app) backup(path string) error {
 				_ = file.Chmod(0o600) // some volumes have no modes
 			}
 		}
-		if result, err = ledger.Backup(a.ctx, a.dir, w, ledger.Options{Shared: true, Origin: a.origin}); err != nil || result.Fault == nil {
+		if result, err = ledger.Backup(a.ctx, a.dir, w, ledger.Options{Shared: true, Origin: a.origin}); err != nil {
 			return err
 		}
+		if !cannotSignNow(result.Fault) {
+			lack = result.Fault
+		}
+		if lack = cmp.Or(lack, result.DamagedModules); lack == nil {
+			return nil
+		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !isStdout(path) {
-			return hinted{fmt.Errorf("%s is left as it was, since it may hold events that a new backup would lack: %w", path, result.Fault), "back up to a new file, and keep both"}
+			return hinted{fmt.Errorf("%s is left as it was, since it may hold what a new backup would lack: %w", path, lack), "back up to a new file, and keep both"}
 		}
 		return nil
 	})
@@ -69,13 +76,14 @@ func (a *app) backup(path string) error {
 	if folder, err := os.Open(filepath.Dir(path)); err == nil {
 		_, _ = folder.Sync(), folder.Close() // not every system syncs a folder
 	}
-	if result.Fault != nil {
-		warn("%v; events may be missing", result.Fault)
-	}
 	if unsigned := result.Events - result.Signed; unsigned > 0 {
 		warn("no checkpoint covers the last %s", output.Count(unsigned, "event"))
 	}
-	return a.saved(path, map[string]any{"events": result.Events, "signed": result.Signed}, "a backup of "+output.Count(result.Events, "event"))
+	row := map[string]any{"events": result.Events, "signed": result.Signed, "modules": result.Modules}
+	if err := a.saved(path, row, "a backup of "+output.Count(result.Events, "event")); err != nil || lack == nil {
+		return err
+	}
+	return hinted{fmt.Errorf("the backup is written, and may not be complete: %w", lack), "keep the earlier backups too"}
 }
 
 type restoreRow struct {
@@ -90,12 +98,15 @@ type restoreRow struct {
 	Reason   string `json:"reason,omitempty"`
 	InDoubt  bool   `json:"in_doubt"`
 	Open     uint64 `json:"open_governed"`
+	Modules  uint64 `json:"modules"`
+	NeedsKey bool   `json:"needs_key"`
 }
 
 func (a *app) restoreCommand() *cobra.Command {
 	var how ledger.MirrorRestore
 	var mirror mirrorFlags
 	var from string
+	var guardLost bool
 	command := a.command("restore SRC", "Check a backup or a mirror, and make a ledger from it", 1, 1, func(args []string) error {
 		if isMirror(args[0]) {
 			mirror.To = args[0]
@@ -109,7 +120,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		bar := newProgress()
 		bar.set("restoring")
 		ask := a.passphrase("Passphrase of the log key: ")
-		options := ledger.Options{Passphrase: sync.OnceValues(func() ([]byte, error) { bar.clear(); return ask() })}
+		options := ledger.Options{GuardLost: guardLost, Passphrase: sync.OnceValues(func() ([]byte, error) { bar.clear(); return ask() })}
 		var restored ledger.Restored
 		if source != nil {
 			how.Mirror = *source
@@ -120,8 +131,10 @@ func (a *app) restoreCommand() *cobra.Command {
 		switch bar.stop(); {
 		case errors.Is(err, ledger.ErrExists):
 			return hinted{err, "a restore replaces nothing; move the folder named store out of it, or name another --dir"}
+		case errors.Is(err, ledger.ErrUnguarded):
+			return hinted{err, "name the ledger's guard with --guard; if it is lost for good, give --guard-lost"}
 		case errors.Is(err, ledger.ErrGuard):
-			return hinted{err, "name this ledger's own guard with --guard, or an empty folder to restore without one"}
+			return hinted{err, "name this ledger's own guard with --guard; if that is lost for good, name an empty folder and give --guard-lost"}
 		case errors.Is(err, ledger.ErrMirrorUnfit) && strings.Contains(err.Error(), "payloads/secret: it is missing"):
 			return hinted{err, "if the payloads have a place of their own, name it with --mirror-payloads"}
 		case err != nil:
@@ -132,11 +145,13 @@ func (a *app) restoreCommand() *cobra.Command {
 	command.Long = `Check a backup or a mirror in full, and make a ledger from it in a folder that has no store.
 SRC is a backup, - for one on stdin, a mirror's folder, or s3://BUCKET/PREFIX.
 
-What the guard lists as erased does not come back. The ledger can be written to if the key
-is there, and if SRC reaches the guard or is a mirror that was the guard. Otherwise it can be read.`
+What the guard lists as erased does not come back, so a restore needs the guard, unless SRC is
+a mirror that was the guard. The ledger can be written to with its key, if SRC reaches the guard
+or is such a mirror. Otherwise it can be read.`
 	flags := command.Flags()
 	flags.StringVar(&how.KeyFile, "key", "", "the log key is in this `FILE`")
 	flags.StringVar(&how.Guard, "guard", "", "the guard is in this `FOLDER`")
+	flags.BoolVar(&guardLost, "guard-lost", false, "the guard is lost for good: restore without it, although erased data may come back")
 	flags.BoolVar(&how.TakeOver, "take-over", false, "stop the mirror's writer for good, also if it is still at work")
 	flags.StringVar(&from, "from", "", "refuse a mirror that does not extend the checkpoint in this `FILE`")
 	mirror.addTo(command, "the mirror's own")
@@ -159,28 +174,49 @@ func (a *app) reportRestored(r ledger.Restored, how ledger.MirrorRestore) error 
 	if r.Erased > 0 {
 		text += fmt.Sprintf("Left out %s, erased since the backup\n", output.Count(r.Erased, "payload"))
 	}
-	mirrored := how.Mirror.To != ""
-	continues := mirrored && !errors.Is(r.ReadOnly, ledger.ErrGuard)
-	switch {
-	case r.ReadOnly == nil:
-		text += "It can be written to\n"
-	case continues:
-		text += fmt.Sprintf("It is read-only: %s\nPut the key back or, if it is gone for good, go on with: docket key rotate --old-key-lost --dir %s\n", output.Line(r.ReadOnly.Error()), output.Line(a.dir))
-	default:
-		text += fmt.Sprintf("It is read-only: %s\nIf that cannot be put right, go on with: docket init --dir NEW --succeeds %s\n", output.Line(r.ReadOnly.Error()), output.Line(a.dir))
+	if r.Modules > 0 {
+		text += fmt.Sprintf("With %s of the sandbox\n", output.Count(r.Modules, "module"))
 	}
-	if continues {
+	text += a.describeWritability(r)
+	goesOn := !errors.Is(r.ReadOnly, ledger.ErrGuard) && !errors.Is(r.ReadOnly, ledger.ErrFenced)
+	if goesOn && how.Mirror.To != "" {
 		text += a.describeTakeover(r, how.TakeOver)
-	} else if r.ReadOnly == nil {
+	} else if goesOn {
 		text += a.describeDoubt(r)
 	}
-	row := restoreRow{r.Origin, a.dir, r.Events, r.Signed, r.Runs, r.Erased, !r.Unguarded, r.ReadOnly == nil, messageOf(r.ReadOnly), r.InDoubt, r.Open}
+	row := restoreRow{
+		Origin: r.Origin, Dir: a.dir, Events: r.Events, Signed: r.Signed, Runs: r.Runs, Erased: r.Erased, Modules: r.Modules,
+		Guarded: !r.Unguarded, Writable: r.ReadOnly == nil, Reason: messageOf(r.ReadOnly), NeedsKey: r.NeedsKey,
+		InDoubt: r.InDoubt, Open: r.Open,
+	}
 	err := cmp.Or(a.result(row, text), a.out.Flush())
 	if r.Signed < r.Events {
 		warn("no checkpoint vouches for the last %s, so they are only as trustworthy as the backup's storage", output.Count(r.Events-r.Signed, "event"))
 	}
 	if r.Unguarded {
-		warn("there is no guard with a list of erasures, so data that was erased after this backup may be back")
+		warn("there is no guard with all erasures, so data that was erased after this copy may be back")
 	}
 	return err
+}
+
+func (a *app) describeWritability(r ledger.Restored) string {
+	dir := output.Line(a.dir)
+	rotate := "if it is gone for good, go on with: docket key rotate --old-key-lost --dir " + dir + "\n"
+	switch {
+	case r.NeedsKey:
+		return "It can be written to with its log key, which this command did not have\n" +
+			"A program with the key in a KMS opens it as before. Put a key file back or, " + rotate
+	case r.ReadOnly == nil:
+		return "It can be written to\n"
+	}
+	text := "It is read-only: " + output.Line(r.ReadOnly.Error()) + "\n"
+	switch {
+	case errors.Is(r.ReadOnly, ledger.ErrLocked):
+		return text + "Another ledger is writing to that guard. If that is the original, this copy is only for reading\n"
+	case errors.Is(r.ReadOnly, ledger.ErrFenced):
+		return text + "Use the ledger that has taken over\n"
+	case errors.Is(r.ReadOnly, ledger.ErrWrongKey), errors.Is(r.ReadOnly, os.ErrNotExist):
+		return text + "Put the key back or, " + rotate
+	}
+	return text + "If that cannot be put right, go on with: docket init --dir NEW --succeeds " + dir + "\n"
 }

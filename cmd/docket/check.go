@@ -30,6 +30,7 @@ type checkRow struct {
 	Mirror      string      `json:"mirror,omitempty"`
 	Clock       string      `json:"clock,omitempty"`
 	Unfinished  string      `json:"unfinished_erasure,omitempty"`
+	Modules     string      `json:"modules,omitempty"`
 }
 
 type damageRow struct {
@@ -86,6 +87,7 @@ func checkRowOf(c ledger.Checked, rebuilt bool) checkRow {
 		OK: c.Err() == nil, Rebuilt: rebuilt, Events: c.Events, Signed: c.Signed, Runs: c.Runs, Checkpoints: c.Checkpoints,
 		Erased: c.Erased, Damage: []damageRow{}, Touched: append([]uint64{}, c.Touched...), Guard: messageOf(c.Guard),
 		Mirrored: c.Mirrored, Mirror: messageOf(c.Mirror), Clock: messageOf(c.Clock), Unfinished: messageOf(c.Unfinished),
+		Modules: messageOf(c.Modules),
 	}
 	for _, d := range c.Damage {
 		row.Damage = append(row.Damage, damageRow{d.Index, d.Count, d.Derived, d.Err.Error()})
@@ -117,6 +119,8 @@ func describeCheck(c ledger.Checked, rebuilt bool) string {
 		text.WriteString("an erasure is UNFINISHED\n")
 	case c.Clock != nil:
 		text.WriteString("no damage, but the ledger's time is ahead of the clock\n")
+	case c.Modules != nil:
+		text.WriteString("the log is whole, but a module of the sandbox is DAMAGED\n")
 	default:
 		text.WriteString("no damage\n")
 	}

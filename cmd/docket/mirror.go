@@ -65,7 +65,7 @@ func (a *app) restoreMirror(how ledger.MirrorRestore, from string, options ledge
 			return restored, err
 		}
 	}
-	if restored, err = ledger.RestoreMirror(a.ctx, a.dir, how, options); err != nil || !how.TakeOver || restored.ReadOnly != nil {
+	if restored, err = ledger.RestoreMirror(a.ctx, a.dir, how, options); err != nil || !how.TakeOver || restored.ReadOnly != nil || restored.NeedsKey {
 		return restored, err
 	}
 	l, err := ledger.Open(a.dir, options)

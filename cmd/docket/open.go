@@ -35,6 +35,9 @@ func (a *app) withLedger(options ledger.Options, use func(*ledger.Ledger) error)
 	if unfinished := l.Status().Unfinished; err == nil && unfinished != nil {
 		warn("%v", unfinished)
 	}
+	if l.Status().MirrorRepairs > 0 && !options.ReadOnly {
+		warn("the mirror had lost a part of the log, which is sent again; find out why, and run docket check")
+	}
 	if err == nil && errors.Is(closeErr, ledger.ErrUnsigned) {
 		status := l.Status()
 		warn("%s recorded and not signed yet: %v", output.Count(status.Size-status.Signed, "event"), closeErr)

@@ -1,6 +1,10 @@
 package sandbox
 
-import "time"
+import (
+	"time"
+
+	"github.com/docket-ledger/docket/internal/modules"
+)
 
 // What a manifest gets if it does not say.
 const (
@@ -10,7 +14,7 @@ const (
 )
 
 // MaxModuleSize bounds a module's bytes.
-const MaxModuleSize = 128 << 20
+const MaxModuleSize = modules.MaxSize
 
 // What a module may declare.
 const (

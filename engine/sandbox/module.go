@@ -16,6 +16,7 @@ import (
 	"github.com/tetratelabs/wazero"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/modules"
 )
 
 const entryPoint = "_start"
@@ -101,10 +102,11 @@ func (s *Sandbox) checkInterface(compiled wazero.CompiledModule) error {
 }
 
 // ModulesIn returns the folder for [Config.Modules] in which docket replay looks for a ledger's modules.
-func ModulesIn(ledgerFolder string) string { return filepath.Join(ledgerFolder, "modules") }
+// Backups and mirrors hold what is there.
+func ModulesIn(ledgerFolder string) string { return filepath.Join(ledgerFolder, modules.Folder) }
 
 func (s *Sandbox) keptPath(hash event.Hash) string {
-	return filepath.Join(s.config.Modules, hash.String()+".wasm")
+	return filepath.Join(s.config.Modules, modules.FileName(hash))
 }
 
 // keep makes a copy of a module durable before any event names it.

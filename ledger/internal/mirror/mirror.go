@@ -52,6 +52,7 @@ const (
 	stepsFolder     = "steps"
 	envelopesFolder = "envelopes"
 	tilesFolder     = "tiles"
+	modulesFolder   = "modules"
 	payloadsFolder  = "payloads"
 	secretFile      = payloadsFolder + "/secret"
 	scratchFile     = payloadsFolder + "/scratch"

@@ -11,19 +11,23 @@ import (
 	"github.com/docket-ledger/docket/ledger/internal/objects"
 )
 
-// removeUploads removes the payloads that were uploaded for the steps from first to last, which have none.
-func (w *Writer) removeUploads(ctx context.Context, first, last uint64) error {
-	var names []string
-	for name, err := range w.mirror.Payloads.List(ctx, payloadsFolder, numbered(payloadsFolder, first)) {
-		if err != nil {
-			return failed(payloadsFolder, err)
+// uploadsFrom returns the files of payloads that were uploaded for a step or a later one.
+func (m Mirror) uploadsFrom(ctx context.Context, first uint64, hiddenToo bool) (names []string, err error) {
+	var hidden []string
+	if hiddenToo {
+		if hidden, err = m.Payloads.Superseded(ctx, payloadsFolder); err != nil {
+			return nil, failed(payloadsFolder, err)
 		}
-		if step, _, ok := numberOf(payloadsFolder, name); !ok || step > last {
-			break
-		}
-		names = append(names, name)
 	}
-	return w.mirror.remove(ctx, names)
+	for name, err := range merged(m.Payloads.List(ctx, payloadsFolder, numbered(payloadsFolder, first)), hidden) {
+		if err != nil {
+			return nil, failed(payloadsFolder, err)
+		}
+		if step, _, ok := numberOf(payloadsFolder, name); ok && step >= first {
+			names = append(names, name)
+		}
+	}
+	return names, nil
 }
 
 func (m Mirror) remove(ctx context.Context, names []string) error {
@@ -151,14 +155,7 @@ func (m Mirror) survey(ctx context.Context, steps uint64, visit func(payloadFile
 			orphans = append(orphans, name)
 		}
 	}
-	groups := func(yield func([]payloadFile, error) bool) {
-		for files := range maps.Values(last) {
-			if !yield(files, nil) {
-				return
-			}
-		}
-	}
-	for lost, err := range ahead(ctx, groups, func([]payloadFile) int { return 1 }, m.unnamed) {
+	for lost, err := range ahead(ctx, each(slices.Collect(maps.Values(last))), one, m.unnamed) {
 		if err != nil {
 			return nil, nil, err
 		}

@@ -79,7 +79,7 @@ func (r *Reader) pieces(ctx context.Context, from, to uint64) iter.Seq2[piece, e
 		return step, err
 	}
 	return func(yield func(piece, error) bool) {
-		for step, err := range ahead(ctx, numbers, func(uint64) int { return 1 }, ifSmall) {
+		for step, err := range ahead(ctx, numbers, one, ifSmall) {
 			if err == nil && step.Writer == "" {
 				step, err = r.step(ctx, step.Number)
 			}

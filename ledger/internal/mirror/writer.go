@@ -22,6 +22,10 @@ type Source struct {
 	// Entries and Tile give only what has been checked, since nothing can be taken back.
 	Entries func(begin, end uint64) iter.Seq2[store.Entry, error]
 	Tile    func(merkle.TileID) ([]merkle.Hash, error)
+	Modules Modules
+	// Owns reports whether a checkpoint is of this log, and Sign makes one of its first events. A repair needs them.
+	Owns func(checkpoint string) bool
+	Sign func(ctx context.Context, size uint64) ([]byte, error)
 	// Progress is called whenever a segment is up.
 	Progress func()
 }
@@ -38,11 +42,18 @@ type Writer struct {
 	uploaded int
 	// unsure is a step that may have landed. Nothing else is tried until that is known.
 	unsure *Step
+	// lastStep and lastPayloads are the last writes to each place. They show whether it has been rolled back.
+	lastStep     []byte
+	lastPayloads file
+	// modules are those that need not be sent, or nil if that is not known. newModules were sent since the last step.
+	modules    map[event.Hash]bool
+	newModules []file
 }
 
-// Claim makes id the mirror's writer, by a step after tip that adds no events. If another took that step first, it returns nil.
-func (m Mirror) Claim(ctx context.Context, source Source, id string, tip Tip, mode Mode) (*Writer, error) {
-	w := &Writer{mirror: m, source: source, id: id}
+// Claim makes id the mirror's writer, by a step after tip that adds no events. If another took that step first, it
+// returns nil. After a loss it also looks for payloads behind delete markers.
+func (m Mirror) Claim(ctx context.Context, source Source, id string, tip Tip, mode Mode, afterLoss bool) (*Writer, error) {
+	w := &Writer{mirror: m, source: source, id: id, lastPayloads: file{m.Payloads, secretFile}}
 	step := Step{Number: tip.Steps, Ledger: source.Ledger, Writer: id, State: tip.State}
 	step.Mode = mode
 	// A wrong place for the payloads is found before anyone is stopped.
@@ -50,6 +61,12 @@ func (m Mirror) Claim(ctx context.Context, source Source, id string, tip Tip, mo
 		if err := m.keepSecret(ctx, source.Secret, false); err != nil {
 			return nil, err
 		}
+	}
+	// If the step is still free after this listing, all that was uploaded for it, for a takeover before it or for
+	// a later step that the mirror has lost is a former writer's, and will never be named.
+	unnamed, err := m.uploadsFrom(ctx, step.Number-tip.takeovers, afterLoss)
+	if err != nil {
+		return nil, err
 	}
 	if won, err := m.createStep(ctx, step); !won {
 		return nil, err
@@ -59,13 +76,21 @@ func (m Mirror) Claim(ctx context.Context, source Source, id string, tip Tip, mo
 			return nil, err
 		}
 	}
-	// Whatever was uploaded for this step, or for a takeover before it, is a former writer's, and will never be named.
-	return w, w.removeUploads(ctx, step.Number-tip.takeovers, step.Number)
+	if err := m.remove(ctx, unnamed); err != nil {
+		return nil, err
+	}
+	if step.Number == 0 {
+		return w, nil
+	}
+	return w, m.checkFiles(ctx, file{m.Log, numbered(stepsFolder, step.Number-1)})
 }
 
 func (w *Writer) land(s Step) {
 	w.tip = Tip{Steps: s.Number + 1, Ledger: s.Ledger, Writer: s.Writer, State: s.State}
-	w.pending, w.uploaded, w.unsure = nil, 0, nil
+	w.pending, w.uploaded, w.unsure, w.newModules, w.lastStep = nil, 0, nil, nil, s.encode()
+	if last := len(s.Segments) - 1; last >= 0 {
+		w.lastPayloads.name = s.payloadFile(s.Segments[last]).String()
+	}
 }
 
 // Tip returns the last step that is known to have landed.
@@ -76,32 +101,48 @@ func (w *Writer) Settle(ctx context.Context) error {
 	if w.unsure == nil {
 		return nil
 	}
-	won, err := w.mirror.createStep(ctx, *w.unsure)
+	if err := w.checkLastStep(ctx); err != nil {
+		return err
+	}
+	return w.tryStep(ctx)
+}
+
+// tryStep takes a step for landed only if a reader could reach it: the mirror may have been rolled back just before.
+func (w *Writer) tryStep(ctx context.Context) error {
+	s := *w.unsure
+	won, err := w.mirror.createStep(ctx, s)
 	switch {
 	case err != nil:
 		return err
 	case !won:
 		return w.fenced(ctx)
 	}
-	w.land(*w.unsure)
+	if err := w.checkEnd(ctx, append(w.mirror.filesOf(s, s.Segments...), w.newModules...)...); err != nil {
+		return err
+	}
+	w.land(s)
 	return nil
 }
 
 // fenced takes back the payloads that went up in vain. If that fails, the winner's next erasure removes them.
 func (w *Writer) fenced(ctx context.Context) error {
+	// A step that does not follow this writer's last may be one of its own, which a rollback has brought back.
+	if err := w.checkLastStep(ctx); err != nil {
+		return err
+	}
 	for _, segment := range w.pending {
 		_ = w.mirror.Payloads.Remove(ctx, payloadFile{w.tip.Steps, segment.First, segment.End, w.id}.String())
 	}
 	return fmt.Errorf("%w, at step %d of its mirror", ErrFenced, w.tip.Steps)
 }
 
-// Poll returns ErrFenced if the next step is another writer's. The writer must be settled.
+// Poll returns ErrFenced if the next step is another writer's, and ErrLost after a rollback. The writer must be settled.
 func (w *Writer) Poll(ctx context.Context) error {
 	switch _, err := w.mirror.step(ctx, w.tip.Steps); {
 	case err == nil:
 		return w.fenced(ctx)
 	case errors.Is(err, objects.ErrMissing):
-		return nil
+		return w.checkEnd(ctx)
 	default:
 		return err
 	}
@@ -115,8 +156,20 @@ func (w *Writer) Reach() uint64 {
 	return w.pending[len(w.pending)-1].End
 }
 
-// Upload writes the files of the events up to size, which is at least Reach. No reader finds them before Commit.
+// Upload writes the files of the events up to size, which is at least Reach, and the modules that those may name.
+// No reader finds the events before Commit.
 func (w *Writer) Upload(ctx context.Context, size uint64) error {
+	if err := w.SendModules(ctx); err != nil {
+		return err
+	}
+	// A step after a rollback would leave a gap.
+	stepErr := make(chan error, 1)
+	go func() { stepErr <- w.checkLastStep(ctx) }()
+	err := w.upload(ctx, size)
+	return cmp.Or(<-stepErr, err)
+}
+
+func (w *Writer) upload(ctx context.Context, size uint64) error {
 	for _, err := range ahead(ctx, w.cut(size), (*files).weight, w.put) {
 		if err != nil {
 			return err
@@ -134,22 +187,22 @@ func (w *Writer) Commit(ctx context.Context, state State) error {
 	}
 	// A crash before the step lands leaves files that the next writer's claim removes.
 	w.unsure = &Step{Number: w.tip.Steps, Ledger: w.source.Ledger, Writer: w.id, State: state, Segments: w.pending}
-	return w.Settle(ctx)
+	return w.tryStep(ctx)
 }
 
 // MarkPurged writes a step that says that the erasures within size are done. Uploads that wait are for this very
 // step, so with any it only makes sure that the step is still free, and leaves the mark to their Commit.
 func (w *Writer) MarkPurged(ctx context.Context, size uint64) error {
-	if len(w.pending) == 0 {
-		state := w.tip.State
-		state.Purged = size
-		return w.Commit(ctx, state)
+	if err := w.Poll(ctx); err != nil {
+		return err
 	}
-	err := w.Poll(ctx)
-	if err == nil {
+	if len(w.pending) > 0 {
 		w.tip.Purged = size
+		return nil
 	}
-	return err
+	state := w.tip.State
+	state.Purged = size
+	return w.Commit(ctx, state)
 }
 
 // files is a segment in memory.

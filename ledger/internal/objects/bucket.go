@@ -128,6 +128,16 @@ func (b *bucket) Get(ctx context.Context, name string, limit int) ([]byte, error
 	return readWhole(body, info.Size, limit)
 }
 
+func (b *bucket) Exists(ctx context.Context, name string) (bool, error) {
+	ctx, cancel := within(ctx, 0)
+	defer cancel()
+	_, err := b.client.StatObject(ctx, b.name, b.prefix+name, minio.StatObjectOptions{})
+	if statusOf(err) == http.StatusNotFound {
+		return false, nil
+	}
+	return err == nil, explain(err, rightsToRead)
+}
+
 func (b *bucket) List(ctx context.Context, folder, after string) iter.Seq2[string, error] {
 	options := minio.ListObjectsOptions{Prefix: b.prefix + folder + "/"}
 	if after != "" {

@@ -129,6 +129,20 @@ func (f *folder) Get(ctx context.Context, name string, limit int) ([]byte, error
 	return readWhole(file, info.Size(), limit)
 }
 
+func (f *folder) Exists(ctx context.Context, name string) (bool, error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	// Opening it, unlike Stat, makes an NFS client ask the server.
+	file, err := f.files.Open(f.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, file.Close()
+}
+
 func readWhole(r io.Reader, size int64, limit int) ([]byte, error) {
 	if size < 0 || size > int64(limit) {
 		return nil, ErrTooLarge

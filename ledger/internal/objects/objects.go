@@ -35,6 +35,8 @@ type Store interface {
 	Remove(ctx context.Context, name string) error
 	// Get reads an object of up to limit bytes.
 	Get(ctx context.Context, name string, limit int) ([]byte, error)
+	// Exists reports whether Get would find an object.
+	Exists(ctx context.Context, name string) (bool, error)
 	// List yields in order the names in a top folder that sort after the given one.
 	List(ctx context.Context, folder, after string) iter.Seq2[string, error]
 	// Superseded returns in order the names in a top folder that have a version which Get does not return.

@@ -13,14 +13,19 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/modules"
 )
 
 // A backup is its magic line, then fields that each have a uvarint length, then the SHA-256 of all that.
 // The fields are the header's three, the number of entries, and for each entry its two packs of one and its blob.
+// Version 2 goes on with the SHA-256 and the content of each module, and an empty field. A backup without modules
+// is of version 1.
 const (
 	backupKind  = "docket-backup/"
 	backupMagic = backupKind + "v1\n"
-	maxField    = 1 << 30
+	// modulesMagic is as long.
+	modulesMagic = backupKind + "v2\n"
+	maxField     = 1 << 30
 )
 
 // ErrBackup marks input that is not a whole backup.
@@ -31,6 +36,8 @@ type Header struct {
 	// Erasures lists, as the guard does, those that the entries show and their log lacks.
 	Secret, Checkpoint, Erasures []byte
 	Entries                      uint64
+	// Modules says that modules follow the entries.
+	Modules bool
 }
 
 // BackupWriter streams a backup.
@@ -38,12 +45,17 @@ type BackupWriter struct {
 	w       *bufio.Writer
 	sum     hash.Hash
 	scratch []byte
+	modules bool
 }
 
 // NewBackupWriter begins a backup. A failed write is reported by a later call.
 func NewBackupWriter(w io.Writer, header Header) *BackupWriter {
-	b := &BackupWriter{w: bufio.NewWriterSize(w, 256<<10), sum: sha256.New()}
-	_ = b.write([]byte(backupMagic))
+	b := &BackupWriter{w: bufio.NewWriterSize(w, 256<<10), sum: sha256.New(), modules: header.Modules}
+	magic := backupMagic
+	if header.Modules {
+		magic = modulesMagic
+	}
+	_ = b.write([]byte(magic))
 	_ = b.fields(header.Secret, header.Checkpoint, header.Erasures, number(header.Entries))
 	return b
 }
@@ -73,8 +85,20 @@ func (b *BackupWriter) Add(entry Entry) error {
 	return b.fields(b.scratch[:split], b.scratch[split:], blob)
 }
 
+// AddModule writes a module. It comes after the entries, if the header says so.
+func (b *BackupWriter) AddModule(wasm []byte) error {
+	hash := sha256.Sum256(wasm)
+	return b.fields(hash[:], wasm)
+}
+
 // Close ends the backup, and leaves the underlying writer open.
-func (b *BackupWriter) Close() error { return cmp.Or(b.write(b.sum.Sum(nil)), b.w.Flush()) }
+func (b *BackupWriter) Close() error {
+	if b.modules {
+		_ = b.fields(nil)
+	}
+	_ = b.write(b.sum.Sum(nil))
+	return b.w.Flush() // it repeats any earlier failure
+}
 
 // BackupReader reads a backup. Nothing that it returns is known to be whole until Close returns nil.
 type BackupReader struct {
@@ -91,6 +115,8 @@ func NewBackupReader(r io.Reader) (*BackupReader, error) {
 	magic := string(b.bytes(uint64(len(backupMagic))))
 	switch {
 	case magic == backupMagic:
+	case magic == modulesMagic:
+		b.Modules = true
 	case b.err != nil && !errors.Is(b.err, ErrBackup):
 		return nil, b.err
 	case b.err == nil && strings.HasPrefix(magic, backupKind):
@@ -157,6 +183,25 @@ func (b *BackupReader) Next() (Entry, error) {
 	}
 	b.next++
 	return entry, b.err
+}
+
+// ReadModules gives visit each module, once it has checked its hash. It comes after the last entry.
+func (b *BackupReader) ReadModules(visit func(wasm []byte) error) error {
+	for b.Modules {
+		hash := b.field(sha256.Size)
+		if len(hash) == 0 {
+			break
+		}
+		wasm := b.field(modules.MaxSize)
+		if sum := sha256.Sum256(wasm); !bytes.Equal(sum[:], hash) {
+			b.fail("the module %x is damaged", hash)
+			break
+		}
+		if err := visit(wasm); err != nil {
+			return err
+		}
+	}
+	return b.err
 }
 
 // Close checks that the backup ends where it should, and is unchanged.
