@@ -141,7 +141,7 @@ func checkFlags(t *testing.T, page manual.Page, text string, known []string) {
 
 // notGo has the words in code spans that look like names of Docket's Go API, and are other people's or those of tests.
 var notGo = strings.Fields(`HttpOnly Secure NaN Infinity Force crypto.Signer ssh.Signer errors.Is os.Getenv WorkerStopTimeout
-	PowerLossKeeps AnyFailedOperation EachFileOperationOfAnErasure EachRequestToTheMirror NoFileHolds`)
+	PowerLossKeeps AnyFailedOperation EachFileOperationOfAnErasure EachRequestToTheMirror NoFileHolds OneFlippedBit NoLostTableBrings`)
 
 func TestTheManualNamesTheGoThatThereIs(t *testing.T) {
 	declared := declaredNames(t)

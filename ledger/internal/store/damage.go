@@ -77,9 +77,8 @@ func (s *Store) checkTables(ctx context.Context, limit uint64) error {
 }
 
 func (s *Store) checkTable(table pebble.SSTableInfo, options *pebble.Options) error {
-	// A salvage has looked at them all. After a failed write, the newest may never have reached the disk.
 	if s.salvaged.Load() != nil || s.Failure() != nil {
-		return nil
+		return nil //nolint:nilerr // a salvage has checked them all, and after a failed write the newest may not be on the disk
 	}
 	name := table.BackingSSTNum.String() + ".sst"
 	file, err := s.fuse.Open(s.fuse.PathJoin(s.dir, name))
