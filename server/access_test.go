@@ -147,6 +147,7 @@ func TestLimitsAnswerAtOnceAndSpareOthers(t *testing.T) {
 	}
 	f.await("four waiters", func() bool { return f.tenants["a"].lanes[waiting].used.Load() == 4 })
 	f.want("GET /v1/runs/1?wait=1", "", 429, `"retry":true`)
+	f.as(f.token(Read, "a"), "GET /v1/runs/1?wait=0.001", "", 200, "")
 	f.want("POST /v1/runs", start, 200, "")
 	t.Run("a stalled write", func(t *testing.T) {
 		connection := must(net.Dial("tcp", strings.TrimPrefix(f.URL(), "http://")))

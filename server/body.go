@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/docket-ledger/docket/client"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -57,8 +58,13 @@ func (x *exchange) readBody(limit int64) ([]byte, error) {
 		if x.r.ContentLength >= 0 {
 			step = min(step, x.r.ContentLength-size)
 		}
+		asked := time.Now()
 		if err := x.lease.grow(x.ctx, size+step); err != nil {
 			return nil, err
+		}
+		// The wait for memory is not the sender's doing.
+		if body, paced := x.r.Body.(*pacedBody); paced {
+			body.extend(time.Since(asked))
 		}
 		part := make([]byte, step)
 		n, err := fill(x.r.Body, part)

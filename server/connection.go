@@ -36,12 +36,13 @@ func (c *connection) stalledFor() time.Duration {
 }
 
 // drop does not wait for the client, as the end of TLS would.
-func (c *connection) drop() {
-	if secure, ok := c.Conn.(*tls.Conn); ok {
-		_ = secure.NetConn().Close()
-		return
+func (c *connection) drop() { _ = withoutTLS(c.Conn).Close() }
+
+func withoutTLS(c net.Conn) net.Conn {
+	if secure, ok := c.(*tls.Conn); ok {
+		return secure.NetConn()
 	}
-	_ = c.Close()
+	return c
 }
 
 type connectionKey struct{}
@@ -111,6 +112,9 @@ func (cs *connections) leastNeeded(newcomer *connection) *connection {
 }
 
 func (cs *connections) changed(c net.Conn, state http.ConnState) {
+	if counted, ok := withoutTLS(c).(*headerConn); ok {
+		counted.changed(state)
+	}
 	if state == http.StateClosed || state == http.StateHijacked {
 		cs.mu.Lock()
 		defer cs.mu.Unlock()

@@ -108,6 +108,11 @@ func (x *exchange) attempt() (err error) {
 	}
 	x.begin()
 	defer x.rest()
+	leaveToken, err := x.lanesOfToken().enter(lane, "token")
+	if err != nil {
+		return err
+	}
+	defer leaveToken()
 	leave, err := x.arrive(lane)
 	if err != nil {
 		return err
@@ -141,12 +146,7 @@ func (x *exchange) begin() {
 }
 
 // arrive reads the body, and takes a place in the tenant's lane.
-func (x *exchange) arrive(lane lane) (leave func(), _ error) {
-	arrived, err := x.lanesOfToken().enter(lane, "token")
-	if err != nil {
-		return nil, err
-	}
-	defer arrived()
+func (x *exchange) arrive(lane lane) (leave func(), err error) {
 	if err := x.receive(); err != nil {
 		return nil, err
 	}

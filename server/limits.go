@@ -60,6 +60,13 @@ func newLanes(c Config) *lanes {
 	return all
 }
 
+// newTenantLanes has room for the waits of two tokens, so that one token's tails leave others theirs.
+func newTenantLanes(c Config) *lanes {
+	all := newLanes(c)
+	all[waiting].limit *= 2
+	return all
+}
+
 // enter takes a place in a lane of the holder's, which is a token or a tenant.
 func (l *lanes) enter(lane lane, holder string) (leave func(), _ error) {
 	if !l[lane].take() {
@@ -68,7 +75,7 @@ func (l *lanes) enter(lane lane, holder string) (leave func(), _ error) {
 	return l[lane].give, nil
 }
 
-// lanesOfToken count a request while its body arrives. The tenant's count it only from then on, so that one
+// lanesOfToken count a request from its start. The tenant's count it only once its body has arrived, so that one
 // token's stalled uploads keep no other token out.
 func (x *exchange) lanesOfToken() *lanes {
 	x.tenant.mu.Lock()

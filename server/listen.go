@@ -34,10 +34,11 @@ func (s *Server) listen() (net.Listener, error) {
 			return nil, err
 		}
 	}
-	var listener net.Listener
-	if listener, err = net.ListenTCP("tcp", address); err != nil {
+	plain, err := net.ListenTCP("tcp", address)
+	if err != nil {
 		return nil, err
 	}
+	listener := limitHeaders(plain)
 	if s.certificate != nil {
 		scheme, listener = "https", tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.certificate.get})
 	}
@@ -49,7 +50,7 @@ func (s *Server) listen() (net.Listener, error) {
 func (s *Server) serve(listener net.Listener, handler http.Handler) {
 	connections := newConnections(s.config.MaxConnections, s.config.Logger)
 	server := &http.Server{
-		Handler: s.paced(handler), MaxHeaderBytes: 64 << 10,
+		Handler: s.paced(handler), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: min(s.config.Timeout, 10*time.Second), IdleTimeout: 2 * time.Minute,
 		ErrorLog:    slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 		ConnContext: connections.accept, ConnState: connections.changed,

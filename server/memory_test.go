@@ -161,3 +161,27 @@ func TestPayloadsThatAreSentInPiecesArriveWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestTheConsoleReadsNoLargeOpeningWithoutMemory(t *testing.T) {
+	f := newFixture(t, Config{})
+	f.want("POST /v1/runs", `{"mode":"observed","name":"large","details":{"a":"`+strings.Repeat("x", 4<<20)+`"}}`, 200, "")
+	signedIn := f.signIn()
+	f.exhaust()
+	for _, page := range []string{"?q=none", "pending"} {
+		if status, _ := f.ask("", "GET /console/"+page, "", "Cookie", signedIn); status != 429 {
+			t.Errorf("the console's %s got %d", page, status)
+		}
+	}
+}
+
+func TestAnUploadsWaitForMemoryIsNotCountedAgainstIt(t *testing.T) {
+	const timeout = time.Second
+	f := newFixture(t, Config{MaxMemory: 1, Timeout: timeout})
+	other := &lease{memory: f.memory, tenant: "b", connection: &connection{}}
+	testkit.Check(t, other.grow(t.Context(), 1))
+	f.memory.mu.Lock()
+	f.memory.patience = time.Hour
+	f.memory.mu.Unlock()
+	time.AfterFunc(2*timeout, func() { other.shrink(0) })
+	f.want("POST /v1/runs", `{"mode":"unknown","key":"k"}`+strings.Repeat(" ", 16<<10), 400, "mode must be")
+}

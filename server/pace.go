@@ -21,14 +21,22 @@ func (s *Server) paced(next http.Handler) http.Handler {
 		c.resume()
 		defer func() { c.stall(time.Now()) }()
 		paced := &pacedWriter{ResponseWriter: w, control: http.NewResponseController(w), connection: c, patience: s.config.Timeout}
+		if hasTooManyLines(r.Header) {
+			// As net/http answers a header that is too long, and without waiting for a body.
+			_ = paced.control.SetReadDeadline(time.Now())
+			w.Header().Set("Connection", "close")
+			http.Error(paced, "the header has too many lines", http.StatusRequestHeaderFieldsTooLarge)
+			return
+		}
 		if size := r.ContentLength; size != 0 {
 			if size < 0 || size > s.config.MaxBody {
 				size = s.config.MaxBody
 			}
-			_ = paced.control.SetReadDeadline(time.Now().Add(s.config.Timeout + time.Duration(size>>20)*time.Second))
+			body := &pacedBody{ReadCloser: r.Body, control: paced.control, connection: c, deadline: time.Now()}
+			body.extend(s.config.Timeout + time.Duration(size>>20)*time.Second)
 			// On a copy, since net/http goes by the type of its own request's body.
 			r = r.WithContext(r.Context())
-			r.Body = &pacedBody{ReadCloser: r.Body, connection: c}
+			r.Body = body
 		}
 		next.ServeHTTP(paced, r)
 	})
@@ -37,9 +45,17 @@ func (s *Server) paced(next http.Handler) http.Handler {
 // pacedBody adds up the waits for each chunk, so that a sender which trickles counts as stalled.
 type pacedBody struct {
 	io.ReadCloser
+	control    *http.ResponseController
 	connection *connection
+	deadline   time.Time
 	waited     time.Duration
 	received   int
+}
+
+// extend gives the sender more time. It is not for a body that has come whole.
+func (b *pacedBody) extend(by time.Duration) {
+	b.deadline = b.deadline.Add(by)
+	_ = b.control.SetReadDeadline(b.deadline)
 }
 
 func (b *pacedBody) Read(buffer []byte) (int, error) {

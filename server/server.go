@@ -62,10 +62,11 @@ type Config struct {
 	MaxBody int64
 	// MaxMemory bounds what the requests of all tenants hold together, beside one at a time that may take what it needs.
 	MaxMemory int64
-	// MaxRequests bounds one tenant's writes under way, and its reads. Four times as many may wait or follow the log.
+	// MaxRequests bounds one tenant's writes under way, and its reads. Four times as many of one token's may wait or follow
+	// the log, and twice that of one tenant's.
 	MaxRequests int
 	// MaxConnections bounds those that are open on the address, and on each socket. For one more, an idle one is closed.
-	// Keep it well below the files that the process may open, for the ledgers need some.
+	// It is lowered to half of the files that the process may open, for the ledgers need some.
 	MaxConnections int
 	// Timeout bounds the work of a write or a short read, a body's arrival (with a second more for each MiB), and a reader's pause.
 	Timeout time.Duration
@@ -144,6 +145,7 @@ func newServer(c Config) (*Server, error) {
 	c.Address, c.Logger = cmp.Or(c.Address, DefaultAddress), cmp.Or(c.Logger, slog.Default())
 	c.MaxBody, c.MaxRequests, c.Timeout = cmp.Or(c.MaxBody, DefaultMaxBody), cmp.Or(c.MaxRequests, DefaultMaxRequests), cmp.Or(c.Timeout, DefaultTimeout)
 	c.MaxConnections, c.MaxMemory = cmp.Or(c.MaxConnections, DefaultMaxConnections), cmp.Or(c.MaxMemory, DefaultMaxMemory)
+	c.MaxConnections = int(min(uint64(c.MaxConnections), maxOpenFiles()/2))
 	s := &Server{config: c, tenants: map[string]*tenant{}, failed: make(chan error, 1)}
 	for _, name := range slices.AppendSeq(slices.Clone(c.Expected), maps.Keys(c.Tenants)) {
 		if err := checkName("tenant", name); err != nil {

@@ -47,7 +47,7 @@ func checkName(whose, name string) error {
 }
 
 func newTenant(c Config, name string, eng *engine.Engine) *tenant {
-	t := &tenant{name: name, engine: eng, ledger: eng.Ledger(), lanes: newLanes(c), byToken: map[string]*lanes{}}
+	t := &tenant{name: name, engine: eng, ledger: eng.Ledger(), lanes: newTenantLanes(c), byToken: map[string]*lanes{}}
 	t.metrics = newMetrics(t)
 	t.receiver = sync.OnceValue(func() *traces.Receiver {
 		t.receiving.Store(true)

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
@@ -58,9 +59,22 @@ func newCatalog(l *ledger.Ledger, erasures uint64) *catalog {
 	go func() {
 		c.reading.Lock()
 		defer c.reading.Unlock()
-		_ = c.readOpenings(ctx) // a page that needs them meets the error again
+		_ = c.readOpenings(ctx, c.onlySmall) // a page that needs them goes on, or meets the error again
 	}()
 	return c
+}
+
+// admit is asked before a run's opening is read.
+type admit func(run uint64) error
+
+var errLargeOpening = errors.New("the opening is left to a page, which sets memory aside")
+
+func (c *catalog) onlySmall(run uint64) error {
+	sizes, err := c.ledger.RunSizes(run)
+	if err == nil && sizes.Opening > 0 {
+		return errLargeOpening
+	}
+	return err
 }
 
 // runs returns the ids of all runs, in order.
@@ -69,7 +83,12 @@ func (c *catalog) runs(ctx context.Context) ([]uint64, error) {
 	defer c.listing.Unlock()
 	size := c.ledger.Status().Size
 	source := c.ledger.Runs()
-	if size-c.size <= uint64(len(c.ids)) {
+	sizes, err := c.ledger.LogSizes()
+	if err != nil {
+		return nil, err
+	}
+	// The log is read with its openings, for which no memory is set aside here.
+	if size-c.size <= uint64(len(c.ids)) && (sizes.Opening == 0 || sizes.End <= c.size) {
 		source = c.openedSince(c.size)
 	}
 	for id, err := range source {
@@ -96,12 +115,15 @@ func (c *catalog) openedSince(index uint64) iter.Seq2[uint64, error] {
 }
 
 // readOpenings brings the entries up to the ledger. The caller holds the lock for reading.
-func (c *catalog) readOpenings(ctx context.Context) error {
+func (c *catalog) readOpenings(ctx context.Context, admit admit) error {
 	ids, err := c.runs(ctx)
 	if err != nil {
 		return err
 	}
 	for _, id := range ids[len(c.entries):] {
+		if err := admit(id); err != nil {
+			return err
+		}
 		opening, err := c.ledger.Event(id, 0)
 		if err := cmp.Or(ctx.Err(), unlessDamage(err)); err != nil {
 			return err
@@ -116,10 +138,10 @@ func (c *catalog) readOpenings(ctx context.Context) error {
 }
 
 // search returns, in order, the runs whose name has the text in any case, and the one that has it as its id.
-func (c *catalog) search(ctx context.Context, text string, id uint64) (found []uint64, _ error) {
+func (c *catalog) search(ctx context.Context, admit admit, text string, id uint64) (found []uint64, _ error) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
-	if err := c.readOpenings(ctx); err != nil {
+	if err := c.readOpenings(ctx, admit); err != nil {
 		return nil, err
 	}
 	text = strings.ToLower(text)
@@ -132,14 +154,17 @@ func (c *catalog) search(ctx context.Context, text string, id uint64) (found []u
 }
 
 // waiting returns, in order, the runs that may wait for a person, and those that cannot be read.
-func (c *catalog) waiting(ctx context.Context) (found []uint64, _ error) {
+func (c *catalog) waiting(ctx context.Context, admit admit) (found []uint64, failed error) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
-	if err := c.readOpenings(ctx); err != nil {
+	if err := c.readOpenings(ctx, admit); err != nil {
 		return nil, err
 	}
 	c.governed = slices.DeleteFunc(c.governed, func(id uint64) bool {
-		if ctx.Err() != nil {
+		if failed = cmp.Or(failed, ctx.Err()); failed == nil {
+			failed = admit(id)
+		}
+		if failed != nil {
 			return false
 		}
 		head, err := c.ledger.Head(id)
@@ -152,7 +177,7 @@ func (c *catalog) waiting(ctx context.Context) (found []uint64, _ error) {
 		}
 		return false
 	})
-	return found, ctx.Err()
+	return found, cmp.Or(failed, ctx.Err())
 }
 
 func (c *catalog) forget(id uint64) {

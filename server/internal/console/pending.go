@@ -37,7 +37,7 @@ type command struct{ Purpose, Line string }
 
 // pending lists the oldest runs first.
 func (v *visit) pending() error {
-	ids, err := v.catalog().waiting(v.r.Context())
+	ids, err := v.catalog().waiting(v.r.Context(), v.admitOpening)
 	if err != nil {
 		return err
 	}

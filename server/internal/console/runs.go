@@ -79,7 +79,7 @@ func (v *visit) runs() error {
 		ids, err = v.catalog().runs(v.r.Context())
 	} else {
 		id, _ := strconv.ParseUint(p.Query, 10, 64)
-		ids, err = v.catalog().search(v.r.Context(), p.Query, id)
+		ids, err = v.catalog().search(v.r.Context(), v.admitOpening, p.Query, id)
 	}
 	if err != nil {
 		return err
@@ -118,11 +118,13 @@ func (v *visit) runs() error {
 	return v.show("runs", "Runs", p)
 }
 
+func (v *visit) admitOpening(run uint64) error { return v.memory.Reserve(run, Naming) }
+
 func (v *visit) heading(id uint64, limit effort) (heading, error) {
 	if id == event.LedgerRun {
 		return heading{}, fmt.Errorf("run 0 is the ledger's own, and was %w here; docket show 0 shows it", ledger.ErrNotFound)
 	}
-	if err := v.memory.Reserve(id, Naming); err != nil {
+	if err := v.admitOpening(id); err != nil {
 		return heading{}, err
 	}
 	head, err := v.Ledger.Head(id)
