@@ -176,6 +176,7 @@ func (c *Composer) commit(ctx context.Context, labels []store.Label) (Appended, 
 	if err := c.ledger.sequencer.submit(ctx, r); err != nil {
 		return Appended{}, err
 	}
+	c.ledger.store.FlushIfLarge(r.bytes)
 	return appendedAt(*first), nil
 }
 

@@ -91,6 +91,7 @@ func (l *local) open(dir string, options Options) error {
 		return err
 	}
 	l.modules = modulesIn(options.fs, dir)
+	l.store.LimitCache(cmp.Or(options.CacheSize, store.DefaultCacheSize))
 	l.sequencer.store, l.sequencer.floor = l.store, newFloor(options.fs, dir, config)
 	guard := guard{fs: options.fs, dir: config.guardFolder(dir)}
 	if err := l.load(guard); err != nil {

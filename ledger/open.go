@@ -43,6 +43,9 @@ type Options struct {
 	Passphrase func() ([]byte, error)
 	// Now is the ledger's clock, which must be safe for concurrent use. The default is time.Now.
 	Now func() time.Time
+	// CacheSize bounds a writer's cache with its write buffers, for a process that holds many ledgers.
+	// It is kept between 8 MiB and the default of 64 MiB.
+	CacheSize int64
 
 	limits     limits
 	fs         vfs.FS

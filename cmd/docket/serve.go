@@ -50,7 +50,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.Int64Var(&config.MaxBody, "max-body", server.DefaultMaxBody, "the largest request, in `BYTES`")
 	flags.Int64Var(&config.MaxMemory, "max-memory", server.DefaultMaxMemory, "the `BYTES` that the requests of all tenants may hold together, beside one that overdraws")
 	flags.IntVar(&config.MaxRequests, "max-requests", server.DefaultMaxRequests, "the `NUMBER` of writes, and of reads, that one tenant may have under way")
-	flags.IntVar(&config.MaxConnections, "max-connections", server.DefaultMaxConnections, "the `NUMBER` of connections that may be open; keep it below the limit on open files")
+	flags.IntVar(&config.MaxConnections, "max-connections", server.DefaultMaxConnections, "the `NUMBER` of connections that may be open, up to half of the limit on open files")
 	flags.DurationVar(&config.Timeout, "timeout", server.DefaultTimeout, "the `TIME` for a write, for a body to arrive, and for a reader to go on")
 	flags.DurationVar(&config.TraceSettle, "trace-settle", server.DefaultTraceSettle, "seal a trace's run when no span has come for this `TIME`")
 	flags.DurationVar(&config.TraceIdle, "trace-idle", server.DefaultTraceIdle, "the same `TIME` for a trace whose root span has not come")
@@ -76,7 +76,7 @@ func (a *app) serve(config server.Config, policy string) (err error) {
 	ctx, cancel := context.WithCancel(a.ctx)
 	defer cancel()
 	go limitHeap(ctx, config.MaxMemory)
-	opener := a.openTenants(ctx, tenants, config.Logger)
+	opener := a.openTenants(ctx, tenants, config)
 	defer func() { err = cmp.Or(err, opener.close()) }()
 	if err := opener.awaitFirst(); err != nil {
 		return err
@@ -104,6 +104,9 @@ func (a *app) serve(config server.Config, policy string) (err error) {
 	config.Logger.Info("shutting down")
 	return cmp.Or(err, s.Close())
 }
+
+// cachesOf returns what the caches of all ledgers share, beside the requests' memory.
+func cachesOf(maxMemory int64) int64 { return maxMemory / 5 * 2 }
 
 // heapMargin is room for the request that overdraws, beside those within --max-memory.
 const heapMargin = 384 << 20

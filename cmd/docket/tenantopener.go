@@ -29,6 +29,8 @@ type tenantOpener struct {
 	app    *app
 	logger *slog.Logger
 	count  int
+	// cacheSize is each ledger's.
+	cacheSize int64
 	// tried gets the outcome of each tenant's first attempt.
 	tried chan error
 	// asking lets one tenant at a time ask for a passphrase.
@@ -40,8 +42,11 @@ type tenantOpener struct {
 	closed  bool
 }
 
-func (a *app) openTenants(ctx context.Context, tenants map[string]tenantEntry, logger *slog.Logger) *tenantOpener {
-	o := &tenantOpener{app: a, logger: logger, count: len(tenants), tried: make(chan error, len(tenants)), engines: map[string]*engine.Engine{}}
+func (a *app) openTenants(ctx context.Context, tenants map[string]tenantEntry, config server.Config) *tenantOpener {
+	o := &tenantOpener{
+		app: a, logger: config.Logger, count: len(tenants), cacheSize: max(cachesOf(config.MaxMemory)/int64(len(tenants)), 1),
+		tried: make(chan error, len(tenants)), engines: map[string]*engine.Engine{},
+	}
 	for name, entry := range tenants {
 		go o.keepOpening(ctx, name, entry)
 	}
@@ -83,7 +88,8 @@ func (o *tenantOpener) open(name string, entry tenantEntry, first bool) (_ *engi
 	if err := checkIsLedger(entry.Dir); err != nil {
 		return nil, err
 	}
-	if config.Ledger.Shared = true; name == server.DefaultTenant {
+	config.Ledger.Shared, config.Ledger.CacheSize = true, o.cacheSize
+	if name == server.DefaultTenant {
 		config.Ledger.Origin = o.app.origin
 	}
 	eng, err := engine.Open(entry.Dir, config)

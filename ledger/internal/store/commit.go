@@ -70,7 +70,7 @@ func (s *Store) putPacks(b *pebble.Batch, entries []Entry) error {
 		err = errors.Join(err, b.Set(key(spacePrivate, last), s.scratch, nil))
 		for i := range pack {
 			if pack[i].isBlob() {
-				err = errors.Join(err, b.Set(key(spaceBlob, pack[i].Index), pack[i].Payload, nil))
+				err = errors.Join(err, putBlob(b, pack[i].Index, pack[i].Payload))
 				err = errors.Join(err, s.putSize(b, pack[i].Run, pack[i].Index, len(pack[i].Payload)))
 			}
 		}

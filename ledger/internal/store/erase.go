@@ -284,7 +284,7 @@ func (s *Store) deleteScrubbed(b *pebble.Batch, e *Entry, before Private) error 
 		}
 	}
 	if before.isBlob() && !e.isBlob() {
-		return errors.Join(b.Delete(key(spaceBlob, e.Index), nil), s.deleteSize(b, e))
+		return errors.Join(s.deleteBlob(b, e.Index), s.deleteSize(b, e))
 	}
 	return nil
 }

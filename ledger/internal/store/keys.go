@@ -14,7 +14,7 @@ import (
 const (
 	// The log itself. Packs are keyed by their last index, so that a seek finds the pack of any index.
 	spaceSecret  = 'a' // the key of the labels and a copy's erasures, which cannot be derived and so share no table with what can
-	spaceBlob    = 'b' // index: a payload too large for its pack
+	spaceBlob    = 'b' // index: a payload too large for its pack; index, size, offset: a part of one
 	spaceEntries = 'e' // last index: the runs, numbers and envelopes of up to packEntries events
 	spacePrivate = 'p' // last index: their payloads, salts and labels, which erasure rewrites
 

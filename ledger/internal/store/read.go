@@ -184,7 +184,7 @@ func (r *packReader) entry(index uint64, detail func(*Entry) Detail) (Entry, err
 	if wanted == Everything && entry.State == event.Present && entry.Payload == nil {
 		var found bool
 		var err error
-		if entry.Payload, found, err = r.store.getOpen(key(spaceBlob, index)); err != nil {
+		if entry.Payload, found, err = r.store.getBlob(index); err != nil {
 			return Entry{}, err
 		} else if !found && (!r.store.scrub(&entry) || entry.State != event.Erased) { // an erasure may have just taken it
 			return Entry{}, corrupt("the payload at index %d is missing", index)

@@ -124,7 +124,9 @@ func (s *Store) skimBlobs(begin, end uint64) (index uint64, size int, _ error) {
 	err := s.iterate(bounds, func(it *pebble.Iterator) (err error) {
 		total := 0
 		for it.First(); it.Valid(); it.Next() {
-			size = len(it.Value())
+			if size, err = blobSize(it); err != nil {
+				return err
+			}
 			if total += size; size > largePayload || total > readBytes {
 				index, err = keyNumber(it.Key(), 0)
 				return err

@@ -59,6 +59,7 @@ type Store struct {
 	// sealed says that the store was opened for reading, and readOnly that it has no writer yet.
 	sealed, readOnly bool
 	secret           []byte
+	cacheLimit       int64 // 0 for the default
 	labellers        sync.Pool
 	sizes            sizeIndex
 	// Interrupted says that the last writer did not close the store.
@@ -172,7 +173,7 @@ func (s *Store) options(readOnly bool) *pebble.Options {
 	files := correctingFS{s.fuse, func(name string) { s.noteDamage(corrupt("its file %s has a flipped bit", name)) }}
 	options := &pebble.Options{
 		FS: files, Logger: s.fuse, FormatMajorVersion: pebbleFormat, ErrorIfNotExists: true, ReadOnly: readOnly,
-		MemTableSize: s.fitted(16 << 20), CacheSize: 64 << 20,
+		MemTableSize: s.fitted(s.memTableSize()), CacheSize: s.cacheSize(),
 		EventListener: &pebble.EventListener{
 			// Left unset, this exits the process. The read that met the damage returns it.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
