@@ -26,7 +26,7 @@ const (
 	DefaultAddress = "127.0.0.1:4318"
 	// DefaultMaxBody has room for the largest payload in base64.
 	DefaultMaxBody = 96 << 20
-	// DefaultMaxMemory keeps the process below 1 GiB, with the one request that may overdraw.
+	// DefaultMaxMemory leaves room within 1 GiB for the ledgers' caches, and for the one request that may overdraw.
 	DefaultMaxMemory      = 320 << 20
 	DefaultMaxRequests    = 256
 	DefaultMaxConnections = 4096
