@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
@@ -57,7 +58,9 @@ func TestACallThatAPauseHoldsIsTheOneThatContinues(t *testing.T) {
 	f := newFixture(t, pausing, withEmail)
 	run := f.start()
 	testkit.Check(t, record(run, deletion("/srv/books")))
+	f.pass(time.Hour)
 	f.call(run, "email", `{"to":"ada"}`, engine.ErrAwaitingApproval)
+	f.pass(time.Hour)
 	f.wantInvoked(0)
 	f.rule(run, event.Approve, ada)
 	testkit.Check(t, run.Wait(ctx))

@@ -29,8 +29,10 @@ func (r *Run) clockAfter(e event.Event) clock {
 	g := r.governed()
 	c := clock{spent: g.WallMicros, waited: g.WaitedMicros}
 	waits := r.waitsForPerson()
-	switch e.Body.(type) {
-	case event.ToolCall, event.ModelCall:
+	_, proposes := e.Body.(event.ToolCall)
+	_, asksModel := e.Body.(event.ModelCall)
+	// A call that is proposed during a pause only joins the wait.
+	if asksModel || proposes && !r.IsPaused() {
 		// Version 1 let a ruling on one call stop the clock while another's tool was at work.
 		waits = g.Reconciled && (waits || r.Rules < 2)
 	}

@@ -65,6 +65,14 @@ func interventions(s *set) {
 	s.capsule("paused", r.Log.Runs(1)).warns(verify.WarnActivity).proves(at(r, verify.LawfulAsDeclared, 0), "rule-2 rule-43 rule-44")
 	s.capsule("paused-intent-withheld", r.Log.Runs(1).Set(forge.Withheld, 1+intent.Seq)).warns(verify.WarnActivity).proves(at(r, verify.AsRecorded, 1), "rule-56 conduct-5")
 
+	r = openWatched(event.Pause)
+	r.Add(r.deletes("/srv/books"))
+	r.Log.Now = r.Log.Now.Add(2 * time.Hour)
+	held := r.allow(r.propose(40))
+	r.Add(r.lifting(approver))
+	r.Add(event.RunSealed{End: event.Completed, Reason: event.EffectReceipt, Evidence: r.execute(held)})
+	s.capsule("proposed-while-paused", r.Log.Runs(1)).warns(verify.WarnActivity).proves(at(r, verify.LawfulAsDeclared, 0), "rule-2")
+
 	r = openWatched(event.Stop)
 	r.Add(r.deletes("/srv/books"))
 	r.Add(event.RunSealed{End: event.Stopped, Reason: event.Finding})

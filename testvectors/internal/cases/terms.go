@@ -195,7 +195,11 @@ func screenings(s *set) {
 		r.Add(event.Decision{Call: r.propose(c.tool, c.text, c.usable), Outcome: event.Allow, Rule: "default"})
 		s.capsule("unlawful-"+c.name, r.Log.Runs(1)).fails(verify.Unlawful, c.why)
 	}
-	r := openDisclosed(termsPolicy, nil, nil)
+	r := openDisclosed(termsPolicy, nil, swapping(`"order":7`, `"order":"\ud800"`))
+	r.Add(event.Decision{Call: r.propose("look", `{"order":"\udc00"}`, map[string]any{"order": "\ufffd"}), Outcome: event.Allow, Rule: "default"})
+	s.capsule("unlawful-scope-of-another-surrogate", r.Log.Runs(1)).fails(verify.Unlawful, unscoped)
+
+	r = openDisclosed(termsPolicy, nil, nil)
 	r.Add(event.Decision{Call: r.propose("look", `{}`, map[string]any{}), Outcome: event.Allow, Rule: "dear"})
 	s.capsule("unlawful-other-rule-cited", r.Log.Runs(1)).fails(verify.Unlawful, "rule-51 | gives allow by rule default")
 }
