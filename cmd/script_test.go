@@ -13,7 +13,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-func TestMain(m *testing.M) { os.Exit(withPrograms(m)) }
+func TestMain(m *testing.M) {
+	if dir := os.Getenv(payerVariable); dir != "" {
+		fmt.Println(payForever(dir))
+		os.Exit(1)
+	}
+	os.Exit(withPrograms(m))
+}
 
 // withPrograms runs the tests with both programs and the example, built as they are shipped, on the PATH.
 func withPrograms(m *testing.M) int {

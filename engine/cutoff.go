@@ -54,16 +54,6 @@ func (j *journal) loseCutOff() error {
 	})
 }
 
-// recordCutOff is loseCutOff for a reader, because a ruling answers that event. It returns
-// the writes whose doubt the ledger could not take, as when it is open for reading only.
-func (j *journal) recordCutOff() (unrecorded []projections.Call, why string, _ error) {
-	seen, why, err := cutOff(j.ledger, j.state.Load())
-	if err != nil || len(seen) == 0 || j.loseCutOff() == nil {
-		return nil, "", err
-	}
-	return seen, why, nil
-}
-
 // Summarize is the [projections.Run.Summary] of a run's latest state, with what the log alone cannot tell:
 // a write that is under way is in doubt exactly if its driver is gone. It records nothing.
 func Summarize(l *ledger.Ledger, state *projections.Run) (projections.Summary, error) {

@@ -48,13 +48,26 @@ func pendingOf(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
 // A write whose driver is gone is in doubt. Requests records that doubt, for a ruling to
 // answer. If the ledger is open for reading only, the request is Unrecorded instead.
 func Requests(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
+	return requestsOf(l, run, true)
+}
+
+// PeekRequests is [Requests] for a reader who may change nothing. It records no doubt.
+func PeekRequests(l *ledger.Ledger, run uint64) ([]approval.Request, error) {
+	return requestsOf(l, run, false)
+}
+
+func requestsOf(l *ledger.Ledger, run uint64, record bool) ([]approval.Request, error) {
 	j, err := openJournal(l, run)
 	if err != nil {
 		return nil, err
 	}
-	unrecorded, why, err := j.recordCutOff()
+	unrecorded, why, err := cutOff(l, j.state.Load())
 	if err != nil {
 		return nil, err
+	}
+	// A doubt that the ledger cannot take is shown all the same.
+	if record && len(unrecorded) > 0 && j.loseCutOff() == nil {
+		unrecorded = nil
 	}
 	state := j.state.Load()
 	if state.Sealed {

@@ -783,5 +783,7 @@ components:
         debate: {type: array, items: {type: object, required: [call, voter, move, reason]}}
     Request:
       type: object
-      description: As docket pending --json prints it. A ruling answers its question.
+      description: >-
+        As docket pending --json prints it. A ruling answers its question. A read token sees a write that was cut off
+        with "unrecorded": true, and no ruling can answer that. A request with any other token puts the doubt on record.
       required: [run, name, agent, call, stage, tool, arguments, reason, since, needed, approved_by, question, envelope]

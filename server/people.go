@@ -78,7 +78,11 @@ func (x *exchange) requestsOf(run uint64) ([]approval.Request, error) {
 	if err := x.reserveForRequests(run); err != nil {
 		return nil, err
 	}
-	requests, err := engine.Requests(x.tenant.ledger, run)
+	list := engine.Requests
+	if x.role == Read {
+		list = engine.PeekRequests
+	}
+	requests, err := list(x.tenant.ledger, run)
 	if errors.Is(err, event.ErrSealed) {
 		err = nil
 	}

@@ -44,8 +44,8 @@ type Request struct {
 	Findings     []findings.Finding  `json:"findings,omitempty"`
 	// Restored is set for a pause after a restore, which has no Intervention unless a finding came later.
 	Restored bool `json:"restored,omitempty"`
-	// Unrecorded is set for a write whose driver is gone, if the ledger could not record the doubt, as when
-	// it is open for reading only. There is nothing to answer yet, so list it again from a ledger that can write.
+	// Unrecorded is set for a write whose driver is gone, if whoever listed it could not record the doubt.
+	// There is nothing to sign yet, so list it again from a ledger, or with a token, that can write.
 	Unrecorded bool `json:"unrecorded,omitempty"`
 	// IdempotencyKey is what the tool was or will be given, to look the effect up by.
 	IdempotencyKey string `json:"idempotency_key"`
@@ -75,7 +75,7 @@ func (r Request) Sign(act event.Act, person ssh.Signer, expires time.Time) (even
 		ruling.Call, question = 0, event.Question{Run: question.Run, Scope: question.Scope}
 	}
 	if r.Unrecorded && act != event.Cancel {
-		return event.Ruling{}, errors.New("the doubt is not on record yet; list the request from a ledger that can be written to")
+		return event.Ruling{}, errors.New("the doubt is not on record yet; list the request from a ledger, or with a token, that can write")
 	}
 	if question.Run.Run != r.Run || act != event.Cancel && !r.showsItsProposal() {
 		return event.Ruling{}, errors.New("the request shows another run or call than the signature would cover")

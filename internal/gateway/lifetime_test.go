@@ -12,9 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/gateway"
 	"github.com/docket-ledger/docket/internal/testkit"
+	"github.com/docket-ledger/docket/ledger"
 )
 
 func TestAServerThatDiesLeavesItsWriteInDoubt(t *testing.T) {
@@ -124,6 +126,23 @@ func TestTheNextGatewaySealsTheRunOfOneThatWasKilled(t *testing.T) {
 			t.Error(left)
 		}
 	})
+}
+
+func TestTheWriteOfAGatewayIsPendingOnceItIsKilled(t *testing.T) {
+	t.Parallel()
+	l := connect(t, policy(""))
+	wantPending := func(want int) {
+		t.Helper()
+		l.withLedger(func(opened *ledger.Ledger) {
+			if pending := testkit.Collect(t, engine.Pending(opened)); len(pending) != want {
+				t.Errorf("pending are %+v, want %d", pending, want)
+			}
+		})
+	}
+	l.up(call(1, "put"))
+	wantPending(0)
+	l.kill()
+	wantPending(1)
 }
 
 func TestGatewaysThatStartTogetherMakeOneLedger(t *testing.T) {

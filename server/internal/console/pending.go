@@ -69,7 +69,7 @@ func (v *visit) addRequests(p *pendingPage, run uint64, room *int) {
 	var requests []approval.Request
 	err := v.memory.Reserve(run, Ruling)
 	if err == nil {
-		requests, err = engine.Requests(v.Ledger, run)
+		requests, err = engine.PeekRequests(v.Ledger, run)
 	}
 	if err != nil && !errors.Is(err, event.ErrSealed) {
 		p.Problems = append(p.Problems, fmt.Sprintf("Run %d cannot be ruled on: %v", run, err))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/client"
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
 	"github.com/docket-ledger/docket/internal/output"
@@ -155,8 +156,14 @@ func (v *visit) heading(id uint64, limit effort) (heading, error) {
 		return heading{}, err
 	}
 	if h.Problem = errors.Join(h.Problem, err); judged != nil {
-		h.judgement, h.Judged, h.Findings, h.Gaps = *judged, true, len(judged.Findings), len(judged.NotEvaluated)
-		for _, f := range judged.Findings {
+		h.judgement = *judged
+		// No event shows that a driver is gone, so this finding is not kept with the judgement.
+		if h.Phase == projections.InDoubt {
+			cutOff, err := engine.CutOffFindings(v.Ledger, id)
+			h.judgement.Findings, h.Problem = slices.Concat(judged.Findings, cutOff), errors.Join(h.Problem, err)
+		}
+		h.Judged, h.Findings, h.Gaps = true, len(h.judgement.Findings), len(judged.NotEvaluated)
+		for _, f := range h.judgement.Findings {
 			if f.Severity.Rank() > h.Worst.Rank() {
 				h.Worst = f.Severity
 			}
