@@ -93,6 +93,9 @@ func (b *bench) readsOf(big, small *docketLog, grown string) error {
 func (b *bench) longRun() error {
 	dir := filepath.Join(b.dir, "long")
 	defer os.RemoveAll(dir)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
 	eng, err := newEngine(filepath.Join(dir, "long"))
 	if err != nil {
 		return err

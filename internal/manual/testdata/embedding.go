@@ -2,9 +2,13 @@ package page
 
 import (
 	"context"
+	"errors"
+	"log"
+	"time"
 
 	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/server"
 )
 
@@ -13,4 +17,6 @@ var (
 	eng *engine.Engine
 	run *engine.Run
 	pid uint64
+
+	message any
 )
