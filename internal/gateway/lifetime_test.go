@@ -129,7 +129,6 @@ func TestTheNextGatewaySealsTheRunOfOneThatWasKilled(t *testing.T) {
 }
 
 func TestTheWriteOfAGatewayIsPendingOnceItIsKilled(t *testing.T) {
-	t.Parallel()
 	l := connect(t, policy(""))
 	wantPending := func(want int) {
 		t.Helper()
