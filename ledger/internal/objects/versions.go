@@ -87,7 +87,7 @@ func (b *bucket) versionsToRemove(ctx context.Context, key string, keepLatest bo
 func (b *bucket) checkUnversioned(ctx context.Context, key string) (exists bool, _ error) {
 	ctx, cancel := within(ctx, 0)
 	defer cancel()
-	info, err := b.client.Client.StatObject(ctx, b.name, key, minio.StatObjectOptions{})
+	info, err := b.client.StatObject(ctx, b.name, key, minio.StatObjectOptions{})
 	if info.VersionID != "" && info.VersionID != "null" {
 		return false, refuse("the store keeps versions, and does not list them")
 	}
