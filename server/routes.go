@@ -60,7 +60,7 @@ var routes = []route{
 	{get, "/v1/runs/{run}/findings", readers, scanning, "", (*exchange).findings},
 	{get, "/v1/tail", readers, waiting, "from run withhold", (*exchange).tail},
 	{get, "/v1/runs/{run}/events/{seq}/receipt", anyRole, reading, "cose", (*exchange).receipt},
-	{get, "/v1/capsule", readers, scanning, "run all since until withhold compact from", (*exchange).capsule},
+	{get, "/v1/capsule", readers, scanning, "run all since until withhold notes compact from", (*exchange).capsule},
 	{get, "/v1/checkpoint", anyRole, reading, "", (*exchange).checkpoint},
 	{get, "/v1/trust", anyRole, reading, "", (*exchange).trust},
 	{get, "/v1/log/checkpoint", readers, scanning, "", (*exchange).tiledCheckpoint},
