@@ -14,7 +14,7 @@ func TestAHeaderOfTooManyLinesIsRefusedWithoutItsBody(t *testing.T) {
 	f := newFixture(t, Config{})
 	for lines, want := range map[int]int{maxHeaderLines - 2: 413, maxHeaderLines - 1: 431} {
 		headers := fmt.Sprintf("Content-Length: %d\r\n", DefaultMaxBody+1) + strings.Repeat("A: b\r\n", lines)
-		response := must(http.ReadResponse(bufio.NewReader(f.stall("POST /v1/runs", headers)), nil))
+		response := must(http.ReadResponse(bufio.NewReader(f.stall("POST /v1/runs", headers)), nil)) //nolint:bodyclose // it is closed below
 		if response.Body.Close(); response.StatusCode != want {
 			t.Errorf("with %d more lines: got %d, want %d", lines, response.StatusCode, want)
 		}

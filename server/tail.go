@@ -89,7 +89,7 @@ func (f *follower) followAWhile() error {
 	}
 	for ctx.Err() == nil {
 		if err := f.awaitMore(ctx); ctx.Err() != nil {
-			return nil //nolint:nilerr // the while is over
+			return nil // the while is over
 		} else if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (f *follower) sendPage(ctx context.Context) error {
 	for _, e := range page {
 		// What was read before an erasure is read again.
 		if ctx.Err() != nil || f.tenant.ledger.Erasures() != erasures {
-			return nil
+			return nil //nolint:nilerr // the next round goes on from here
 		}
 		if err := f.authorize(); err != nil {
 			return err

@@ -100,7 +100,7 @@ func TestASignInDoesNotTurnAWithheldCapsuleIntoAFullOne(t *testing.T) {
 	const capsule = "/console/runs/1/capsule"
 	for query, want := range map[string]string{
 		"": "run-1.capsule", "?withhold": "run-1-withheld.capsule", "?withhold=true": "run-1-withheld.capsule",
-		"?withhold&token=a": "", "?witheld": "", "?withhold;": "",
+		"?withhold&token=a": "", "?whithold": "", "?withhold;": "",
 	} {
 		s.do(http.MethodPost, "/console/sign-out", nil)
 		form := s.get(capsule + query).shows("Sign in").lacks("token=a")
