@@ -25,7 +25,7 @@ func wantDoubts(t *testing.T, l *ledger.Ledger, want int) {
 		t.Errorf("the open runs are %+v, want one with %d in doubt", runs, want)
 		return
 	}
-	found := append(must(findings.Of(l.Events(runs[0].ID, ledger.Read{}), findings.Defaults())).Findings, must(engine.CutOffFindings(l, runs[0].ID))...)
+	found := slices.Concat(must(findings.Of(l.Events(runs[0].ID, ledger.Read{}), findings.Defaults())).Findings, must(engine.CutOffFindings(l, runs[0].ID)))
 	if found = slices.DeleteFunc(found, func(f findings.Finding) bool { return f.Rule != findings.CallWithoutResult }); len(found) != want {
 		t.Errorf("the findings are %+v, want %d", found, want)
 	}

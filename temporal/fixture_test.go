@@ -220,7 +220,7 @@ func (f *fixture) wantConduct(conduct verify.Conduct, runs ...uint64) []byte {
 	testkit.Check(f.t, f.ledger.admin.Export(ctx, &capsule, client.Selection{Runs: slices.Sorted(slices.Values(runs))}))
 	pinned := fmt.Sprintf("%s\npolicy %x\n", must(f.ledger.admin.TrustFile(ctx)), sha256.Sum256([]byte(policy)))
 	trust := must(verify.ParseTrust(strings.NewReader(pinned)))
-	result, err := verify.Evidence(bytes.NewReader(capsule.Bytes()), trust, verify.Options{RequireSealed: true, Judge: gate.NewJudge()})
+	result, err := verify.Evidence(bytes.NewReader(capsule.Bytes()), trust, verify.Options{RequireSealed: true, RequireConduct: conduct, Judge: gate.NewJudge()})
 	if err != nil || result.Conduct != conduct || len(result.Runs) != len(runs) {
 		f.t.Fatalf("the capsule: %+v, %v", result, err)
 	}
