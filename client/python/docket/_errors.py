@@ -39,6 +39,9 @@ class AwaitingApproval(DocketError):
 class InDoubt(DocketError):
     """A write may or may not have had its effect. The run makes no other until that is settled."""
 
+    blocked_by: int | None = None
+    """If it is set, that other call is in doubt, and this one was not made. Repeat it once that is settled."""
+
 
 class AmbiguousCall(DocketError):
     """A write may be a repeat of an earlier call, or a new one. It did not run. A tool's `key` tells them apart."""
@@ -98,7 +101,9 @@ def error_of(answer: dict[str, Any]) -> DocketError:
     if code == "awaiting_approval":
         return AwaitingApproval(message)
     if code == "in_doubt":
-        return InDoubt(message)
+        doubt = InDoubt(message)
+        doubt.blocked_by = answer.get("blocked_by")
+        return doubt
     if code == "sealed":
         ended = RunEnded(message)
         ended.end = answer.get("seal", {}).get("end", "")

@@ -26,9 +26,10 @@ def _tokens(fields: Mapping[str, Any]) -> tuple[int, int]:
         return 0, 0
     # Anthropic counts cached input apart.
     with_cache = _count(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    return _count(usage, "prompt_tokens") or with_cache, _count(usage, "completion_tokens") or _count(
-        usage, "output_tokens"
-    )
+    read = _count(usage, "prompt_tokens") or with_cache
+    written = _count(usage, "completion_tokens") or _count(usage, "output_tokens")
+    # A server may count a model's reasoning only in the total.
+    return read, max(written, _count(usage, "total_tokens") - read)
 
 
 def http_response_of(value: object) -> Any:

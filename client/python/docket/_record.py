@@ -42,6 +42,9 @@ class Entry:
 
     recorded: bool = False
     """The run held the call before the block began."""
+    writes: bool = False
+    ruled: bool = False
+    """A person has ruled on the call, so a program may have stopped there, or taken another way than it does now."""
     in_turn: bool = False
     """The call belongs to the latest turn, which a program may repeat from its top."""
     follows: "Entry | None" = None
@@ -97,6 +100,7 @@ class Record:
                 self._add(event)
         for entry in self.calls.values():
             entry.finished = str(entry.call) not in (state.get("open_calls") or {})
+            entry.writes = self.risks.get(entry.tool) != "read"
 
     def _add(self, event: dict[str, Any]) -> None:
         kind = event["type"]
@@ -111,6 +115,8 @@ class Record:
         elif kind in ("tool_result", "doubt") and about:
             self._running.discard(about)
             about.during &= self._running
+        elif kind == "ruling" and about:
+            about.ruled = True
         elif kind == UNGOVERNED_CALL:
             self.calls[event["seq"]] = entry = _entry_of(event)
             entry.ungoverned = True

@@ -202,8 +202,19 @@ class Sequence:
         replayed = {e.digest: e for e in self._replayed if e.stage == "succeeded"}
         if not replayed:
             return
+        made = [e for e in self._entries() if e.begun]
+        # After any other outcome than it had the first time, the program may rightly do less.
+        same_outcomes = not self._caught_up and all(e.stage == "succeeded" and not e.ruled for e in made if e.recorded)
+        only_repeats = all(e.recorded for e in made)
+
+        def is_missed(left: Entry) -> bool:
+            if left.digest in replayed or not (left.finished or self._caught_up):
+                return True
+            nested = any(e.begun for e in left.during)
+            return same_outcomes and not nested and (left.ruled or (left.writes and only_repeats))
+
         for left in self._entries():
-            if left.in_turn and not left.begun and (left.digest in replayed or not (left.finished or self._caught_up)):
+            if left.in_turn and not left.begun and is_missed(left):
                 taken = replayed.get(left.digest) or next(iter(replayed.values()))
                 raise AmbiguousCall(
                     f"{taken.tool} got the outcome of call {taken.call} and did not run, but the block has ended "

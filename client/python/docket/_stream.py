@@ -128,6 +128,10 @@ class Relay:
                 self._unreported = None
             raise end.error
 
+    def raise_unreported(self) -> None:
+        if self._unreported:
+            self._raise(_End(self._unreported))
+
     def finish(self, wait: bool) -> None:
         """Make sure that the response is on record, as far as it has come."""
         if wait and isinstance(self.reader, threading.Thread):
@@ -170,6 +174,11 @@ class Streams:
     def add(self, relay: Relay) -> None:
         with self._lock:
             self._relays = [*(other for other in self._relays if not other.done), relay]
+
+    def raise_unreported(self) -> None:
+        """Raise what a stream would have at its end. A caller that leaves each one early would never be stopped."""
+        for relay in self._relays:
+            relay.raise_unreported()
 
     async def wait_for_tasks(self) -> None:
         loop = asyncio.get_running_loop()

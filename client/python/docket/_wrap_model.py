@@ -21,7 +21,7 @@ Function = Callable[..., Any]
 def model(function: Function, current: Callable[[], Run]) -> Function:
     @functools.wraps(function)
     def recorded(*args: Any, **kwargs: Any) -> Any:
-        request = _Request(current(), function, kwargs)
+        request = _Request(current(), function, args, kwargs)
         try:
             response = function(*args, **kwargs)
         except Exception as error:
@@ -46,6 +46,15 @@ def _messages(request: dict[str, Any]) -> list[object]:
     return ([{"role": "system", "content": instructions}] if instructions else []) + list(messages)
 
 
+def _by_position(function: Function, args: tuple[Any, ...]) -> dict[str, Any]:
+    """Name the texts and lists that come without a name, as LangChain's input does."""
+    try:
+        names = inspect.signature(function).parameters if args else {}
+    except ValueError:
+        return {}
+    return {name: value for name, value in zip(names, args, strict=False) if isinstance(value, str | list | tuple)}
+
+
 def _ask_for_usage(function: Function, request: dict[str, Any]) -> bool:
     """Have a stream of OpenAI's completions end with its tokens. Tell whether its caller had not asked for them."""
     streams = request.get("stream") or getattr(function, "__name__", "") == "stream"
@@ -66,10 +75,11 @@ def _ask_for_usage(function: Function, request: dict[str, Any]) -> bool:
 class _Request:
     """One call of a model, from its arguments to its event."""
 
-    def __init__(self, run: Run, function: Function, arguments: dict[str, Any]) -> None:
+    def __init__(self, run: Run, function: Function, args: tuple[Any, ...], arguments: dict[str, Any]) -> None:
         if seal := run._journal.seal:
             raise run_ended(run.id, seal)
-        self._run, self._messages = run, _messages(arguments)
+        run._block.streams.raise_unreported()
+        self._run, self._messages = run, _messages(arguments) or _messages(_by_position(function, args))
         self._model = arguments["model"] if isinstance(arguments.get("model"), str) else None
         self._hide_usage = _ask_for_usage(function, arguments)
 

@@ -99,8 +99,11 @@ class Governed(Case):
             with self.assertRaises(docket.InDoubt) as caught:
                 wire()
             self.assertIsInstance(caught.exception.__cause__, TimeoutError)
+            self.assertIsNone(caught.exception.blocked_by)
             self.assertRaises(docket.InDoubt, wire)
-            self.assertRaises(docket.InDoubt, pay, 1)
+            with self.assertRaisesRegex(docket.InDoubt, "was not made") as blocked:
+                pay(1)
+            self.assertEqual(blocked.exception.blocked_by, caught.exception.call)
             self.server.rule("reconcile", run.id, "--happened", "--reason", "seen at the bank")
             self.assertEqual(wire(), "seen at the bank")
             pay(1)

@@ -1,4 +1,4 @@
-from harness import Case
+from harness import Case, eventually
 
 import docket
 
@@ -83,3 +83,23 @@ class Recording(Case):
             self.assertRaises(docket.RunEnded, list, create())
             self.assertRaises(docket.RunEnded, create)
         self.assertEqual((self.server.rows("replay", str(run.id))[0]["tokens"], len(self.effects)), (1202, 2))
+
+    def test_a_stream_that_is_left_without_usage_stops_the_next_call(self):
+        create = self.ledger.model(iter)
+        with self.ledger.run() as run:
+            next(create(["a", "b"]))
+            eventually(lambda: run._block.streams._relays[0]._unreported)
+            self.assertRaisesRegex(docket.DocketError, "counted", create, ["c"])
+        self.assertLog(run, "model_call run_sealed")
+
+    def test_tokens_that_only_the_total_shows_are_counted(self):
+        with self.ledger.run() as run:
+            run.model_call({"usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 500}})
+        self.assertEqual(self.server.rows("replay", str(run.id))[0]["tokens"], 500)
+
+    def test_messages_that_are_given_by_position_are_recorded(self):
+        invoke = self.ledger.model(lambda input, config=None: {"usage_metadata": {"input_tokens": 1}})
+        with self.ledger.run() as run:
+            invoke("hello")
+            invoke([{"role": "user", "content": "hello"}, {"role": "user", "content": "again"}])
+        self.assertLog(run, "message model_call message model_call run_sealed")

@@ -103,6 +103,43 @@ class Blocks(Bank):
             self.block("B500")
         self.assertEqual(self.block("B500 B500"), [1, 2])
 
+    def test_a_resume_in_the_middle_does_not_pass_for_the_top_of_a_finished_record(self):
+        with self.assertRaises(KeyboardInterrupt), self.ledger.run(self.name):
+            self.play("A40 C1 ?")
+            raise KeyboardInterrupt
+        with self.assertAmbiguous():
+            self.block("A40")
+        self.assertEqual(self.block("A40 C1"), [1, 2])
+
+    def test_a_resume_behind_a_reconciled_call_does_not_pass_for_the_top(self):
+        @self.ledger.tool()
+        def wire():
+            raise TimeoutError
+
+        with self.assertRaises(docket.InDoubt), self.ledger.run(self.name):
+            self.play("A40")
+            wire()
+        self.server.rule("reconcile", self.name, "--happened", "--reason", "seen")
+        with self.assertAmbiguous():
+            self.block("A40 D5")
+        self.assertPaid("A40 D5")
+
+    def test_a_program_may_do_less_once_a_person_has_ruled(self):
+        def agent():
+            with self.ledger.run(self.name, outlives_rejection=True):
+                try:
+                    self.play("A40 B500")
+                except docket.AwaitingApproval:
+                    self.play("C1")
+                    raise
+                except docket.Rejected:
+                    pass
+
+        self.assertRaises(docket.AwaitingApproval, agent)
+        self.server.rule("reject", self.name, "--reason", "no")
+        agent()
+        self.assertPaid("A40 C1")
+
     def test_one_run_object_begins_at_the_top_each_time(self):
         run = self.ledger.run(self.name)
         with self.assertRaises(docket.AwaitingApproval), run:
