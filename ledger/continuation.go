@@ -71,14 +71,7 @@ func (l *local) wasErasedWhole(run uint64) (bool, error) {
 	if !l.custody.records(run, 0, event.MaxInteger) {
 		return false, nil
 	}
-	for e, err := range l.Events(run, Read{SkipPayloads: true}) {
-		if err != nil {
-			return false, err
-		}
-		if e.Payload.State != event.Absent && !l.custody.records(run, e.Seq, event.MaxInteger) {
-			erasures := l.custody.erasuresOf(run)
-			return erasures[len(erasures)-1].index < e.Index, nil
-		}
-	}
-	return true, nil
+	left, err := l.firstPayloadLeft(run, 0)
+	erasures := l.custody.erasuresOf(run)
+	return err == nil && (left == 0 || erasures[len(erasures)-1].index < left), err
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"os/user"
 	"strings"
@@ -157,4 +158,52 @@ func TestRunZeroSaysWhoActed(t *testing.T) {
 	for _, old := range []string{"a case", `{"reason":"x"}`, `{"by":"x","case":1}`, "null"} {
 		equal(t, "a reason of version 1", event.Event{Payload: event.Payload{Bytes: []byte(old)}}.Note(), event.Note{Reason: old})
 	}
+}
+
+func TestAnErasureBySubjectFailsWhileAnErasedRunHasGoneOn(t *testing.T) {
+	holder, joined := pair(t, Options{Shared: true})
+	start := func(subject string) uint64 {
+		return must(holder.Start(t.Context(), Opening{Name: subject, Subjects: []string{subject}, Events: says("a")})).Run
+	}
+	bySubject := func(subject string) ([]Erased, error) {
+		return joined.Erase(t.Context(), Erasure{Subject: subject, Reason: "r"})
+	}
+	open, nameless := start("ann"), start("bob")
+	must(bySubject("ann"))
+	must(holder.Erase(t.Context(), Erasure{Run: nameless, Seqs: []uint64{0}, Reason: "r"}))
+	must(holder.Append(t.Context(), nameless, Batch{Events: says("kept")}))
+	wantError(t, errorOf(bySubject("ann")), ErrNotFound)
+
+	must(holder.Append(t.Context(), open, Batch{Events: says("later")}))
+	wantError(t, errorOf(joined.Erase(t.Context(), Erasure{Subject: "ann", DryRun: true})), ErrUntagged)
+	_, err := bySubject("ann")
+	wantError(t, err, ErrUntagged)
+	equal(t, "whether it says that there is no run", errors.Is(err, ErrNotFound), false)
+	equal(t, "whether it names the run", strings.HasSuffix(err.Error(), fmt.Sprint("run ", open)), true)
+	tagged := start("ann")
+	erased, err := bySubject("ann")
+	wantError(t, err, ErrUntagged)
+	equal(t, "the runs that were erased", len(erased), 1)
+	equal(t, "the run with the tag", must(holder.Event(tagged, 1)).Payload.State, event.Erased)
+	equal(t, "the run without", must(holder.Event(open, 2)).Payload.State, event.Present)
+
+	must(joined.Erase(t.Context(), Erasure{Run: open, Reason: "r"}))
+	wantError(t, errorOf(bySubject("ann")), ErrNotFound)
+}
+
+func TestAnErasureBySubjectFailsWhileAContinuationOutlivesItsRun(t *testing.T) {
+	l := createOn(t, vfs.NewMem())
+	ann := Erasure{Subject: "ann", Reason: "r"}
+	root := continuing(t, l, 0, "ann")
+	child := continuing(t, l, root)
+	// Version 1 erased a run so, without its continuations.
+	check(t, l.record(event.Draft{Body: event.Erasure{Run: root, LastSeq: 1}}))
+	l.store.Hide(event.Erasure{Run: root, LastSeq: 1})
+	continuing(t, l, root)
+	_, err := l.Erase(t.Context(), ann)
+	wantError(t, err, ErrUntagged)
+	equal(t, "whether it names the continuation alone", strings.HasSuffix(err.Error(), fmt.Sprint("run ", child)), true)
+	erase(t, l, Erasure{Run: child})
+	wantError(t, errorOf(l.Erase(t.Context(), ann)), ErrNotFound)
+	equal(t, "the runs", fates(t, l), "eep")
 }

@@ -105,7 +105,7 @@ func (l *local) recordErasures(ctx context.Context, erasure Erasure) (results []
 			return results, err
 		}
 		if len(targets) == 0 {
-			return results, p.unread
+			return results, p.incomplete()
 		}
 		if err := p.record(ctx, targets); err != nil {
 			return results, err

@@ -25,6 +25,10 @@ type erasurePlan struct {
 	kept map[uint64]error
 	// unread says that some run's opening is damaged, so that nobody knows which run it continues.
 	unread error
+	// untagged are the runs that may be the subject's, and that no tag can find.
+	untagged []uint64
+	// lastUntagging is the index of the latest erasure of an opening that has been looked at.
+	lastUntagging uint64
 }
 
 // target is what an erasure is to do in one run.
@@ -53,7 +57,7 @@ func (l *local) planErasure(ctx context.Context, erasure Erasure) ([]Erased, err
 	if err := p.decide(ctx, targets); err != nil {
 		return nil, err
 	}
-	return resultsOf(targets), p.unread
+	return resultsOf(targets), p.incomplete()
 }
 
 func resultsOf(targets []target) (results []Erased) {
@@ -85,13 +89,15 @@ func (p *erasurePlan) find(ctx context.Context) (targets []target, _ error) {
 		if p.next = run + 1; reached {
 			p.roots[run] = cmp.Or(p.roots[continues], run)
 			targets = append(targets, target{Erased: Erased{Run: run, Continues: continues}})
+		} else if len(p.found) > 0 {
+			p.noteUntagged(run)
 		}
 	}
 	for tag, found := range p.found {
 		if !found && len(p.found) > 1 {
 			return nil, fmt.Errorf("a run with the subject tag %.256q was %w, so none is erased", tag, ErrNotFound)
 		} else if !found {
-			return nil, fmt.Errorf("a run with that subject tag was %w", ErrNotFound)
+			return nil, cmp.Or(p.incomplete(), fmt.Errorf("a run with that subject tag was %w", ErrNotFound))
 		}
 	}
 	return targets, nil

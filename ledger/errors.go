@@ -79,6 +79,10 @@ var (
 // its data, or the guard does not list it. The ledger keeps trying.
 var ErrUnfinished = errors.New("an erasure is recorded, and not finished")
 
+// ErrUntagged marks an erasure by subject that has erased what it found, while a part of an erased run remains, such
+// as what it has recorded since. Nobody knows whose that is, so it must be erased by its id.
+var ErrUntagged = errors.New("a part of an erased run remains without its subject tags")
+
 // ErrInvalid marks arguments that are refused as they are. Nothing was done.
 var ErrInvalid = errors.New("the arguments are not valid")
 

@@ -45,4 +45,7 @@ func TestTheRepeatOfAnUnfinishedErasureFailsUntilItIsFinished(t *testing.T) {
 	f.await("the erasure is finished", func() bool { return l.Status().Unfinished == nil })
 	f.want("POST /v1/erasures", erasure, 200, `"runs":[]`)
 	f.want("GET /v1/runs/0/events", "", 200, "token default (")
+
+	must(l.Append(ctx, 1, ledger.Batch{Events: []event.Draft{{Body: event.Custom{Name: "a.later"}, Payload: []byte("x")}}}))
+	f.want("POST /v1/erasures", erasure, 409, "erase by id: run 1")
 }

@@ -41,7 +41,7 @@ var causes = []struct {
 	{client.ErrSealed, []error{event.ErrSealed}},
 	{client.ErrRulingRefused, []error{engine.ErrRulingRefused}},
 	{client.ErrInDoubt, []error{engine.ErrInDoubt}},
-	{client.ErrUnfinished, []error{engine.ErrUnfinished}},
+	{client.ErrUnfinished, []error{engine.ErrUnfinished, ledger.ErrUntagged}},
 	{client.ErrAwaitingApproval, []error{engine.ErrAwaitingApproval}},
 	{client.ErrKeyConflict, []error{engine.ErrKeyConflict}},
 	{client.ErrErased, []error{engine.ErrErased}},

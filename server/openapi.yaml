@@ -406,7 +406,9 @@ paths:
     post:
       operationId: erase
       summary: Destroy the payloads of a run, or of every run with a subject tag, with their continuations.
-      description: While any erasure is unfinished in the store, the guard or the mirror, the answer is `unavailable`.
+      description: |
+        While any erasure is unfinished in the store, the guard or the mirror, the answer is `unavailable`. While a part
+        of an erased run remains, an erasure by subject erases what it finds, and answers `unfinished`.
       x-roles: [admin]
       requestBody:
         required: true
