@@ -95,7 +95,7 @@ func (w *walk) beginJudging(run *runCheck, opening event.Event) error {
 	run.lacksOpening = isMissing(opening.Payload)
 	// Once the evidence is not authentic, nothing that a Judge finds is reported.
 	if w.options.Judge == nil || w.worst != nil {
-		return nil
+		return nil //nolint:nilerr // that fault is reported already
 	}
 	judge, err := w.options.Judge.Begin(opening)
 	if errors.Is(err, event.ErrUnsupported) {

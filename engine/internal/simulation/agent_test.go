@@ -45,7 +45,8 @@ func (s *simulation) openRun(j *job) (err error) {
 		}
 		return err
 	}
-	hosting := engine.Hosting{Tools: []event.Tool{{Name: "pay"}, {Name: "set"}, {Name: "look"}}, OutlivesRejection: j.outlivesRejection}
+	tools := []event.Tool{{Name: "pay"}, {Name: "set"}, {Name: "look"}}
+	hosting := engine.Hosting{Tools: tools, OutlivesRejection: j.outlivesRejection}
 	if j.handle, err = s.eng.StartExternal(ctx, j.name, hosting, options...); err == nil {
 		j.run = j.handle.ID()
 		s.saw("external run")

@@ -13,6 +13,7 @@ import (
 // The agents are honest, so each finding is a fault of the engine. One in a run that verifies as lawful is the verifier's too.
 
 func (s *simulation) faultf(check, format string, args ...any) {
+	s.t.Helper()
 	s.notef("FAULT")
 	s.t.Errorf("%s: %s", check, fmt.Sprintf(format, args...))
 }

@@ -75,7 +75,8 @@ func (s *simulation) answer(j *job, r approval.Request, person string) bool {
 		s.saw(string(act))
 		j.noteAnswer()
 	}
-	if slices.Contains(approvers, person) && !expires.Before(s.clock.now()) && (act != event.Approve || person != j.requester) {
+	entitled := slices.Contains(approvers, person) && (act != event.Approve || person != j.requester)
+	if entitled && !expires.Before(s.clock.now()) {
 		j.noteSignature(r, act, signature{person, r.IdempotencyKey, expires})
 	}
 	return act == event.Approve

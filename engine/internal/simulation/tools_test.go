@@ -29,7 +29,8 @@ func (s *simulation) run(call engine.Invocation) ([]byte, error) {
 	s.checkPermission(o, key)
 	s.noteAttempt(o, key)
 	fault := s.random.IntN(14)
-	if before := []error{engine.Transient(errTool), engine.Transient(errTool), engine.Permanent(errTool), errTool}; fault < len(before) {
+	before := []error{engine.Transient(errTool), engine.Transient(errTool), engine.Permanent(errTool), errTool}
+	if fault < len(before) {
 		s.notef("  the tool of %v fails with fault %d", o, fault)
 		return nil, before[fault]
 	}

@@ -121,7 +121,8 @@ func (s *simulation) nextOrder(j *job) (o *order, repeated bool) {
 		return o, true
 	}
 	o = &order{job: j, tool: pick(s, "pay", "pay", "pay", "set", "set", "look", "look", "look"), wanted: 1}
-	o.arguments = arguments{Order: len(s.orders), Account: ownAccount, Sum: pick(s, 1, 1, 1, 1, onePerson, onePerson, twoPeople, tooMuch)}
+	sum := pick(s, 1, 1, 1, 1, onePerson, onePerson, twoPeople, tooMuch)
+	o.arguments = arguments{Order: len(s.orders), Account: ownAccount, Sum: sum}
 	switch s.random.IntN(30) {
 	case 0:
 		o.Account++
