@@ -32,11 +32,11 @@ type Run struct {
 	Name  string     `json:"name"` // empty if there is none or the opening's payload is not at hand
 	Mode  event.Mode `json:"mode"`
 	Phase Phase      `json:"phase"`
-	// Rules is the version of the rules that the run opened under.
-	Rules uint64 `json:"rules"`
 	event.Head
 	Opened    time.Time `json:"opened"`
 	Continues uint64    `json:"continues,omitempty"`
+	// Rules is the version of the rules that the run opened under.
+	Rules uint64 `json:"rules"`
 
 	Messages    uint64 `json:"messages"`
 	ToolCalls   uint64 `json:"tool_calls"`
