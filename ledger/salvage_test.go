@@ -225,6 +225,28 @@ func wantNothingLost(t *testing.T, d *disk, file string, whole []byte) {
 	check(t, must(wantWhole()).Err())
 }
 
+func TestDamageInTheLastBlockOfAWALDoesNotPassForATornWrite(t *testing.T) {
+	d := newDisk()
+	l := createOn(t, d)
+	start(t, l, "kept", seal)
+	checkpointOf(t, l)
+	start(t, l, "lost", says("acknowledged words")...)
+	for range 5 {
+		start(t, l, "", seal)
+	}
+	d = d.afterKill()
+	wal := slices.Max(slices.DeleteFunc(must(d.List(home+"/store")), func(name string) bool { return !strings.HasSuffix(name, ".log") }))
+	d = mangled(t, d, home+"/store/"+wal, func(content []byte) []byte {
+		return overwritten(bytes.Index(content, []byte("acknowledged words")))(content)
+	})
+	wantError(t, errorOf(openLocal(home, on(d))), ErrCorrupt)
+	l = openIn(t, home, readOnlyOn(d))
+	wantError(t, l.Status().Fault, ErrCorrupt)
+	wantMessage(t, l.Status().Fault, wal)
+	wantError(t, must(l.Check(t.Context())).Err(), ErrCorrupt)
+	check(t, errorOf(l.RunNamed("kept")))
+}
+
 func TestAWriterThatMeetsDamageTakesNoMoreAppends(t *testing.T) {
 	for name, meet := range map[string]func(*local) error{
 		"in a read":  func(l *local) error { return firstError(l.Events(1, Read{})) },

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,6 +50,9 @@ func (c correctingFS) Open(path string, options ...vfs.OpenOption) (vfs.File, er
 	if correctLog(name, content) {
 		c.corrected(name)
 	}
+	if isWAL(name) && hasLostChunk(name, content) {
+		return nil, errors.Join(corrupt("its file %s fails its checksums", name), file.Close())
+	}
 	return readFrom{file, bytes.NewReader(content)}, nil
 }
 
@@ -70,7 +75,7 @@ func readWhole(file vfs.File) ([]byte, error) {
 }
 
 // correctLog reports whether it changed the content. A torn write in a WAL could pass for a flipped bit, so
-// there a correction stands only if what follows shows that the chunk had been synced.
+// there a correction stands only if a sound chunk follows that was written after another sync.
 func correctLog(name string, content []byte) (changed bool) {
 	header := manifestHeader
 	if isWAL(name) {
@@ -78,6 +83,7 @@ func correctLog(name string, content []byte) (changed bool) {
 	}
 	number, _ := strconv.ParseUint(strings.TrimSuffix(name, ".log"), 10, 64) // a manifest's chunks have none
 	var original []byte                                                      // from the first correction that does not stand yet
+	var synced uint64                                                        // that chunk's count
 	for at := 0; at < len(content); {
 		rest := content[at:min(len(content), at-at%logBlock+logBlock)]
 		if logBlock-at%logBlock < header {
@@ -94,7 +100,9 @@ func correctLog(name string, content []byte) (changed bool) {
 				break
 			}
 			if original == nil {
-				original = bytes.Clone(content[at:])
+				if original = bytes.Clone(content[at:]); header == walHeader {
+					synced = syncedBefore(chunk)
+				}
 			}
 			copy(rest, chunk)
 		}
@@ -102,13 +110,47 @@ func correctLog(name string, content []byte) (changed bool) {
 		if header == walHeader && binary.LittleEndian.Uint32(chunk[atLogNumber:]) != uint32(number) {
 			break
 		}
-		if original != nil && (header == manifestHeader || binary.LittleEndian.Uint64(chunk[atSynced:]) > uint64(len(content)-len(original))) {
+		if original != nil && (header == manifestHeader || syncedBefore(chunk) > synced) {
 			changed, original = true, nil
 		}
 		at += len(chunk)
 	}
 	copy(content[len(content)-len(original):], original)
 	return changed
+}
+
+// syncedBefore returns a WAL's chunk's count of the bytes that had been synced. It grows with each sync, but
+// Pebble leaves full blocks out of it, so after a large record it is far below the true offset.
+func syncedBefore(chunk []byte) uint64 { return binary.LittleEndian.Uint64(chunk[atSynced:]) }
+
+// hasLostChunk reports whether a WAL has a damaged chunk that later ones show to have been synced. Pebble takes that
+// for a torn write in the last block, and wherever the count of synced bytes has fallen behind. This goes by the
+// chunks' lengths and never searches, since a payload can look like a chunk.
+func hasLostChunk(name string, content []byte) bool {
+	number, _ := strconv.ParseUint(strings.TrimSuffix(name, ".log"), 10, 64) // Pebble has parsed it too
+	damaged := uint64(math.MaxUint64)
+	var counts []uint64 // the distinct ones after the damage
+	for at := 0; at < len(content); {
+		end := at - at%logBlock + logBlock
+		chunk := chunkIn(content[at:min(len(content), end)], walHeader)
+		switch {
+		case end-at < walHeader:
+			at = end
+			continue
+		case chunk == nil || binary.LittleEndian.Uint32(chunk[atLogNumber:]) != uint32(number):
+			damaged, at = min(damaged, uint64(at)), end
+			continue
+		case !hasChecksum(chunk[atType:], chunk):
+			damaged = min(damaged, uint64(at))
+		case damaged < uint64(at):
+			// The first sync that ended after the damaged chunk may have begun before it. The second cannot have.
+			if counts = slices.Compact(append(counts, syncedBefore(chunk))); len(counts) > 2 || syncedBefore(chunk) > damaged {
+				return true
+			}
+		}
+		at += len(chunk)
+	}
+	return false
 }
 
 // walTrailer is what a WAL ends with once it is closed.

@@ -8,11 +8,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// logsOf returns a store's files, after commits that leave a WAL of several blocks.
-func logsOf(t *testing.T, closed bool) map[string][]byte {
+// logsOf returns a store's files, after commits of which one is large. With 500 entries, the WAL has two blocks.
+func logsOf(t *testing.T, large int, closed bool) map[string][]byte {
 	files := vfs.NewMem()
 	s := created(t, files)
-	for _, n := range []int{1, 2, 500, 1, 1, 1} {
+	for _, n := range []int{1, 2, large, 1, 1, 1, 1, 1} {
 		check(t, grow(s, n))
 	}
 	if closed {
@@ -32,7 +32,7 @@ func logsOf(t *testing.T, closed bool) map[string][]byte {
 }
 
 func TestEachFlippedBitOfAWALOrAManifestIsCorrected(t *testing.T) {
-	for name, sound := range logsOf(t, true) {
+	for name, sound := range logsOf(t, 500, true) {
 		if correctLog(name, bytes.Clone(sound)) {
 			t.Fatalf("%s is corrected though it is sound", name)
 		}
@@ -55,7 +55,7 @@ func TestEachFlippedBitOfAWALOrAManifestIsCorrected(t *testing.T) {
 }
 
 func TestAWriteThatMayBeTornIsLeftToPebble(t *testing.T) {
-	for name, content := range logsOf(t, false) {
+	for name, content := range logsOf(t, 500, false) {
 		if !isWAL(name) {
 			continue
 		}
@@ -66,6 +66,30 @@ func TestAWriteThatMayBeTornIsLeftToPebble(t *testing.T) {
 		}
 		if content[walHeader] ^= 1; !correctLog(name, content) || !bytes.Equal(content, torn) {
 			t.Error("the first write is not corrected")
+		}
+	}
+}
+
+func TestAWALThatIsTornAnywhereHasNoLostChunk(t *testing.T) {
+	for name, sound := range logsOf(t, 500, false) {
+		for at := 0; isWAL(name) && at < len(sound); at += 97 {
+			if hasLostChunk(name, sound[:at]) || hasLostChunk(name, append(sound[:at:at], make([]byte, len(sound)-at)...)) {
+				t.Fatalf("a WAL that is torn at byte %d is taken for damaged", at)
+			}
+		}
+	}
+}
+
+func TestDamageInALargeRecordOfAnOpenWALIsCorrectedOrNoticed(t *testing.T) {
+	for name, sound := range logsOf(t, 2000, false) {
+		for at := logBlock / 2; isWAL(name) && at < len(sound)/logBlock*logBlock; at += logBlock / 2 {
+			content := bytes.Clone(sound)
+			if content[at+30] ^= 1; !correctLog(name, content) || !bytes.Equal(content, sound) {
+				t.Errorf("a bit at byte %d of %d is not corrected", at+30, len(sound))
+			}
+			if clear(content[at : at+512]); !hasLostChunk(name, content) {
+				t.Errorf("a lost sector at byte %d of %d is taken for a torn write", at, len(sound))
+			}
 		}
 	}
 }
