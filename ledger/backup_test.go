@@ -357,8 +357,13 @@ func TestAnOldCopyOfTheGuardDoesNotPassForIt(t *testing.T) {
 	old := d.afterKill()
 	start(t, l, "", says("erased after the backup")...)
 	backup := backupOf(t, l)
-	_, err := restoreOn(t, old, backup, sameGuard)
-	wantError(t, err, ErrUnguarded)
-	wantMessage(t, err, "an old copy")
-	wantError(t, errorOf(old.Stat(restoredHome)), fs.ErrNotExist)
+	// The copy would reach that guard, and could sign a second history.
+	for _, lost := range []bool{false, true} {
+		options := on(old)
+		options.GuardLost = lost
+		_, err := Restore(t.Context(), restoredHome, bytes.NewReader(backup), sameGuard, options)
+		wantError(t, err, ErrGuard)
+		wantMessage(t, err, "an old copy")
+		wantError(t, errorOf(old.Stat(restoredHome)), fs.ErrNotExist)
+	}
 }

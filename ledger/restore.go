@@ -31,7 +31,7 @@ type Restored struct {
 	Modules uint64
 	// Erased counts the payloads that the backup held, and that the guard's list kept from coming back.
 	Erased uint64
-	// Unguarded says that there was no such list, or only an old one, so what was erased after the copy may be back.
+	// Unguarded says that there was no such list, so what was erased after the copy may be back.
 	// That takes [Options.GuardLost].
 	Unguarded bool
 	// InDoubt says that the source may lack dispatches. Open counts the open governed runs, which are then paused.
@@ -209,16 +209,17 @@ func (r *restoration) fill(ctx context.Context, s *staging) error {
 	return s.PutCheckpoint(max(size, 1), checkpoint)
 }
 
-// checkGuarded wants a guard that knows of every erasure since the source had signed that many events.
+// checkGuarded wants a guard that knows of every checkpoint and erasure since the source had signed that many events.
 func (r *restoration) checkGuarded(signed uint64) error {
 	note, _ := r.guard.read() // the check of the store reports a guard that cannot be read
 	var cause error
 	switch _, guarded := claimOf(note); {
 	case r.source.isGuard(r):
+	case 0 < guarded && guarded < signed:
+		// Not even with GuardLost: the store would reach this guard, and sign over what the real one has released.
+		return fmt.Errorf("%w: %s is an old copy of it, with %d of the %d events that were signed", ErrGuard, r.guard.dir, guarded, signed)
 	case !r.guardHasList:
 		cause = fmt.Errorf("%w: there is no list of erasures in %s", ErrUnguarded, r.guard.dir)
-	case 0 < guarded && guarded < signed:
-		cause = fmt.Errorf("%w: %s is an old copy of it, with %d of the %d events that were signed", ErrUnguarded, r.guard.dir, guarded, signed)
 	}
 	if r.Unguarded = cause != nil; r.options.GuardLost {
 		return nil
