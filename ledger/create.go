@@ -37,6 +37,9 @@ type Setup struct {
 	// successor takes over the retention period, and opens no governed run until [SettleRestore]. The old
 	// ledger's runs can then only be sealed: all else is [ErrFenced].
 	Succeeds string
+	// OldKeyLost says that the old ledger's key is gone for good. Without it, a sound ledger whose key is not at hand
+	// is refused with [ErrKeyAbsent], since that may be in a KMS or on a volume that is away.
+	OldKeyLost bool
 
 	predecessor *predecessor
 }
@@ -64,6 +67,9 @@ func createLocal(dir string, setup Setup, options Options) (*local, error) {
 	parent := filepath.Dir(filepath.Clean(dir))
 	if _, err := options.fs.Stat(parent); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("no ledger is created in %s: %w: %w", dir, ErrNoParent, err)
+	}
+	if setup.OldKeyLost && setup.Succeeds == "" {
+		return nil, invalid("only a successor has an old key that can be lost")
 	}
 	if setup.Succeeds != "" {
 		if setup.predecessor, err = succeed(dir, setup, options); err != nil {

@@ -15,6 +15,8 @@ var (
 	ErrExists   = errors.New("there is already a ledger")
 	ErrLocked   = errors.New("the ledger is in use")
 	ErrWrongKey = errors.New("this is not the ledger's key")
+	// ErrKeyAbsent marks a ledger that needs a successor only if its key is lost. See [Setup.OldKeyLost].
+	ErrKeyAbsent = errors.New("it is sound, and its key is not here, but may be in a KMS or on a volume that is away")
 	// ErrOtherLedger marks a ledger whose origin is not [Options.Origin].
 	ErrOtherLedger = errors.New("this is another ledger")
 	// ErrNoParent marks a new ledger's folder whose parent is missing, as it is on a volume that is not mounted.

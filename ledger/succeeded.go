@@ -59,8 +59,23 @@ func isSameFolder(a, b string) bool {
 	return filepath.Clean(a) == filepath.Clean(b) || firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
+// checkNotSucceeded refuses a second successor. Neither would know of the other's runs, and nothing would stop the first.
+func (p *predecessor) checkNotSucceeded(files vfs.FS) error {
+	succeeded, err := readSuccessor(files, p.folders...)
+	if succeeded != nil {
+		return fmt.Errorf("%w; if that has done nothing and is given up, remove the file, and otherwise succeed that one", succeeded)
+	}
+	return err
+}
+
 // loadSuccessor notes whether another ledger has taken over from this one.
-func (l *local) loadSuccessor(files vfs.FS, folders ...string) error {
+func (l *local) loadSuccessor(files vfs.FS, folders ...string) (err error) {
+	l.succeeded, err = readSuccessor(files, folders...)
+	return err
+}
+
+// readSuccessor returns ErrFenced as its first result if a folder names a successor.
+func readSuccessor(files vfs.FS, folders ...string) (succeeded, _ error) {
 	for _, folder := range folders {
 		path := filepath.Join(folder, successorFile)
 		origin, err := readSmallFile(files, path)
@@ -68,11 +83,11 @@ func (l *local) loadSuccessor(files vfs.FS, folders ...string) error {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("%w: %w", ErrRead, err)
+			return succeeded, fmt.Errorf("%w: %w", ErrRead, err)
 		}
-		l.succeeded = fmt.Errorf("%w: its successor is %.200q, as %s records", ErrFenced, strings.TrimSpace(string(origin)), path)
+		succeeded = fmt.Errorf("%w: its successor is %.200q, as %s records", ErrFenced, strings.TrimSpace(string(origin)), path)
 	}
-	return nil
+	return succeeded, nil
 }
 
 // onlyEnds reports whether an append seals a run that was open, and starts no call. A succeeded ledger takes no other.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,8 @@ type predecessor struct {
 	retention time.Duration
 	// folders are its own, and then its guard's.
 	folders []string
+	// keyLost is the caller's word that a key which is not at hand is gone for good.
+	keyLost bool
 }
 
 // succeed examines the ledger that a new one in dir is to take over from.
@@ -37,7 +40,11 @@ func succeed(dir string, setup Setup, options Options) (*predecessor, error) {
 	if err := checkVacant(options.fs, dir); err != nil {
 		return nil, err
 	}
-	p, err := examine(setup.Succeeds, options)
+	p, err := examine(setup, options)
+	// A creation that was interrupted may have left the marks, and has left its store aside.
+	if err == nil && !exists(options.fs, filepath.Join(dir, stagedFolder)) {
+		err = p.checkNotSucceeded(options.fs)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("succeeding %s: %w", setup.Succeeds, err)
 	}
@@ -64,12 +71,13 @@ func (p *predecessor) firstEvents(creation event.LedgerCreated) []event.Draft {
 	return []event.Draft{{Body: creation}, because(context.Background(), event.Retention{Period: uint64(p.retention.Microseconds())}, reason)}
 }
 
-func examine(old string, options Options) (*predecessor, error) {
+func examine(setup Setup, options Options) (*predecessor, error) {
+	old := setup.Succeeds
 	config, err := readConfig(options.fs, old)
 	if err != nil {
 		return nil, err
 	}
-	p := &predecessor{retention: UnknownRetention, folders: []string{old, config.guardFolder(old)}}
+	p := &predecessor{retention: UnknownRetention, folders: []string{old, config.guardFolder(old)}, keyLost: setup.OldKeyLost}
 	options.ReadOnly = true
 	l, err := openLocal(old, options)
 	switch {
@@ -146,10 +154,11 @@ func (l *local) readsRunZero() bool {
 
 // examineSound finds what keeps a ledger from going on whose store and guard are in order.
 func (p *predecessor) examineSound(clockBehind time.Duration, options Options) error {
-	err := checkKeyIsLost(p.folders[0], options)
-	switch {
-	case !errors.Is(err, errSound):
-		p.Loss = event.LossKey
+	err := findKey(p.folders[0], options)
+	switch absent := errors.Is(err, ErrKeyAbsent); {
+	case absent && p.keyLost:
+		p.Loss, err = event.LossKey, nil
+	case !absent && !errors.Is(err, errSound):
 	case clockBehind > farAhead:
 		p.Loss, err = event.LossClock, nil
 	case clockBehind > 0:
@@ -158,9 +167,9 @@ func (p *predecessor) examineSound(clockBehind time.Duration, options Options) e
 	return err
 }
 
-// checkKeyIsLost returns nil if neither the key file nor the caller's key signs for a sound ledger.
-// The loss is recorded for good, so no other refusal to open counts as one.
-func checkKeyIsLost(old string, options Options) error {
+// findKey returns errSound if the key file or the caller's key signs for a sound ledger, and ErrKeyAbsent if neither does.
+// A loss is recorded for good, so no other refusal to open counts as one.
+func findKey(old string, options Options) error {
 	fromFile := options
 	fromFile.Key, fromFile.Passphrase = nil, nil
 	attempts := []Options{fromFile}
@@ -178,7 +187,7 @@ func checkKeyIsLost(old string, options Options) error {
 			return err
 		}
 	}
-	return nil
+	return ErrKeyAbsent
 }
 
 // examineGuard cites the guard of a ledger whose store does not open. Its keys went with the store, so the

@@ -44,8 +44,8 @@ func TestASuccessorCitesTheLastCheckpointAndTheLoss(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := c.harm(store.afterKill())
 			options := Options{Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), fs: d}
-			wantMessage(t, errorOf(createLocal(heirHome, Setup{Succeeds: c.old, Origin: "example.com/log"}, options)), "origin of its own")
-			l := createIn(t, heirHome, Setup{Succeeds: c.old}, options)
+			wantMessage(t, errorOf(createLocal(heirHome, Setup{Succeeds: c.old, Origin: "example.com/log", OldKeyLost: true}, options)), "origin of its own")
+			l := createIn(t, heirHome, Setup{Succeeds: c.old, OldKeyLost: true}, options)
 			first, err := l.Event(event.LedgerRun, 0)
 			check(t, err)
 			got := *first.Body.(event.LedgerCreated).Succeeds
@@ -74,15 +74,47 @@ func TestOnlyAKeyThatIsGoneCountsAsLost(t *testing.T) {
 	old, heir := t.TempDir(), filepath.Join(t.TempDir(), "heir")
 	check(t, createIn(t, old, Setup{}, Options{}).Close())
 	key, bound := filepath.Join(old, defaultKeyFile), filepath.Join(old, defaultGuardFolder, bindingFile)
-	succeeding := func() error { return errorOf(createLocal(heir, Setup{Succeeds: old}, Options{})) }
+	succeeding := func() error { return errorOf(createLocal(heir, Setup{Succeeds: old, OldKeyLost: true}, Options{})) }
 
+	wantMessage(t, succeeding(), "needs no successor")
 	check(t, os.WriteFile(key, []byte(`{"format":"docket-tpm-key/v2"}`), 0o600))
 	wantMessage(t, succeeding(), "move its file away")
 	check(t, os.Remove(key))
 	check(t, os.WriteFile(bound, []byte(`{"to":"/elsewhere","mode":"guard"}`), 0o600))
 	wantError(t, succeeding(), ErrMirrorUnfit)
 	check(t, os.Remove(bound))
-	createIn(t, heir, Setup{Succeeds: old}, Options{})
+	createIn(t, heir, Setup{Succeeds: old, OldKeyLost: true}, Options{})
+}
+
+func TestAKeyInAKMSIsNotTakenForLost(t *testing.T) {
+	d := closedWith(t, "a")
+	heir := Options{Key: secondKey, fs: d}
+	wantError(t, errorOf(createLocal(heirHome, Setup{Succeeds: home}, heir)), ErrKeyAbsent)
+	l := openIn(t, home, on(d))
+	start(t, l, "goes on")
+	check(t, l.Close())
+
+	heir.Now = func() time.Time { return time.Now().Add(-year) }
+	first := must(createIn(t, heirHome, Setup{Succeeds: home}, heir).Event(event.LedgerRun, 0))
+	equal(t, "the loss", first.Body.(event.LedgerCreated).Succeeds.Loss, event.LossClock)
+}
+
+func TestALedgerHasOneSuccessor(t *testing.T) {
+	d := closedWith(t, "a")
+	check(t, d.RemoveAll(home+"/store"))
+	// A creation that fails after it has marked the old ledger can be repeated.
+	d.intercept(func(op operation) error {
+		if op.kind == "rename" && exists(d, home+"/guard/"+successorFile) {
+			return errDisk
+		}
+		return op.do()
+	})
+	wantError(t, errorOf(createLocal(heirHome, Setup{Succeeds: home}, on(d))), errDisk)
+	d = d.afterKill()
+	createIn(t, heirHome, Setup{Succeeds: home}, on(d))
+	for _, old := range []string{home, home + "/guard"} {
+		wantError(t, errorOf(createLocal("/second-heir", Setup{Succeeds: old}, on(d))), ErrFenced)
+	}
 }
 
 func TestASuccessorIsUnsettledUntilThatIsRecorded(t *testing.T) {

@@ -20,7 +20,7 @@ var sentinels = []error{
 	ErrInvalid, ErrNoLedger, ErrExists, ErrLocked, ErrWrongKey, ErrGuard, ErrReadOnly, ErrClosed, ErrNewer, ErrCorrupt, ErrRead, ErrStorage,
 	ErrNotFound, ErrNameTaken, ErrNoSpace, ErrUnsigned, ErrGuardWrite, ErrLag, ErrUnvouched, ErrHeld, ErrRetained, ErrBackup,
 	ErrMirror, ErrMirrorUnfit, ErrFenced, ErrUnmirrored, ErrUnsettled, ErrUnfinished, ErrStaleTime, ErrOtherLedger, ErrNoParent,
-	ErrUntagged, ErrUnguarded,
+	ErrUntagged, ErrUnguarded, ErrKeyAbsent,
 	event.ErrSealed, event.ErrGap, event.ErrBrokenChain, event.ErrMalformed, event.ErrUnsupported, event.ErrLimit, event.ErrCommitment,
 	merkle.ErrProof, signer.ErrPassphrase, tpm.ErrNotTPM, tpm.ErrAway, tpm.ErrOtherTPM, tpm.ErrPCRs,
 	context.Canceled, context.DeadlineExceeded, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission,

@@ -40,6 +40,12 @@ func (a *app) initCommand() *cobra.Command {
 		if errors.Is(err, ledger.ErrExists) && setup.Succeeds != "" {
 			return hinted{err, "a successor needs a folder of its own; name it with --dir"}
 		}
+		if errors.Is(err, ledger.ErrFenced) && setup.Succeeds != "" {
+			return hinted{err, "use the ledger that has taken over"}
+		}
+		if errors.Is(err, ledger.ErrKeyAbsent) {
+			return hinted{err, "if the key is lost for good, the same log goes on with docket key rotate --old-key-lost; for a successor all the same, give --old-key-lost here"}
+		}
 		if err != nil {
 			return err
 		}
@@ -65,6 +71,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&setup.KeyFile, "key", "", "keep the log key in this OpenSSH `FILE`, which is created if it is missing")
 	flags.StringVar(&setup.Guard, "guard", "", "keep the guard against rollbacks in this `FOLDER`")
 	flags.StringVar(&setup.Succeeds, "succeeds", "", "take over from the ledger in the folder `OLD`, which cannot go on, and cite its last checkpoint and the loss")
+	flags.BoolVar(&setup.OldKeyLost, "old-key-lost", false, "with --succeeds: the old ledger's key is lost for good, and not in a KMS or on a volume that is away")
 	return command
 }
 
