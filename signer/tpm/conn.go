@@ -132,7 +132,9 @@ func (c *conn) sweep(sessions bool, names ...[]byte) {
 	}
 }
 
-func (c *conn) loaded(kind tpm2.TPMHT) []tpm2.TPMHandle { return c.handlesFrom(tpm2.TPMHandle(kind) << 24) }
+func (c *conn) loaded(kind tpm2.TPMHT) []tpm2.TPMHandle {
+	return c.handlesFrom(tpm2.TPMHandle(kind) << 24)
+}
 
 // handlesFrom returns in order the handles of one kind, from the first on.
 func (c *conn) handlesFrom(first tpm2.TPMHandle) []tpm2.TPMHandle {
