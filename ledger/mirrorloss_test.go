@@ -278,3 +278,27 @@ func TestGapsAreFoundAcrossStretches(t *testing.T) {
 	equal(t, "the repairs", l.Status().MirrorRepairs, 1)
 	s.wantRestores(s.step(l, "b"))
 }
+
+func TestAGapInTheMirrorDoesNotKeepALostKeyFromBeingReplaced(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, MirrorGuard)
+	m := s.machine()
+	l := m.create()
+	s.step(l, "a")
+	before := s.files()
+	s.step(l, "b")
+	gap := s.files()
+	s.step(l, "c")
+	check(t, l.Close())
+	for name := range gap {
+		if _, was := before[name]; !was && strings.HasPrefix(name, "steps/") {
+			check(t, s.store.Remove(t.Context(), name))
+		}
+	}
+	options := m.options()
+	options.Key, options.KeyLost = nil, true
+	l = openIn(t, home, options)
+	must(l.Rotate(t.Context(), NewKey{Key: secondKey}))
+	s.wantRestores(s.step(l, "d"))
+	s.wantSound(l)
+}

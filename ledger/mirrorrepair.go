@@ -75,7 +75,12 @@ func (l *local) signPrefix(ctx context.Context, size uint64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.signNote(ctx, verify.Checkpoint{Origin: l.origin, Head: head})
+	note, err := l.signNote(ctx, verify.Checkpoint{Origin: l.origin, Head: head})
+	if err != nil {
+		// As with a mirror that is away, the ledger still opens, so that a lost key can be replaced.
+		return nil, fmt.Errorf("%w: its repair needs a signature: %w", ErrMirror, err)
+	}
+	return note, nil
 }
 
 // mirrorAudit goes through the mirror's steps again and again, a stretch at a time.

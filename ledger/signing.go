@@ -79,6 +79,10 @@ func (l *local) signNote(ctx context.Context, checkpoint verify.Checkpoint) ([]b
 	}
 	note, err := l.signing.wait.awaitInTurn(ctx, func() ([]byte, error) {
 		annex := verify.Annex{Rotations: ring.rotations}
+		// The repair of a mirror signs an earlier size, which cannot carry the rotations that came after it.
+		if n := len(ring.rotations); n > 0 && ring.rotations[n-1].Size >= checkpoint.Size {
+			annex.Rotations = nil
+		}
 		if ring.witness != nil {
 			return ring.log.Sign(checkpoint, annex, ring.witness)
 		}
