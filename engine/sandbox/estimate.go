@@ -143,12 +143,13 @@ func (e *estimator) blockType(operands *wasmReader) signature {
 func (e *estimator) begin(op byte, s signature) {
 	l := label{signature: s, op: op, skipped: unreached, branched: unreached}
 	e.sum += workOfBlock + workOfValue*s.values()
-	if op == opIf {
+	switch op {
+	case opIf:
 		e.height--
 		e.block()
 		e.blocks++
 		l.skipped = e.flow
-	} else if op == opLoop {
+	case opLoop:
 		e.block()
 	}
 	l.height = e.height - int64(s.params)

@@ -28,7 +28,7 @@ func tokenOf(t *testing.T, vector string) []byte {
 
 func TestNoChangedByteMakesATokenSaySomethingElse(t *testing.T) {
 	said := func(token *rfc3161.Token) string {
-		return fmt.Sprint(token.SHA256, token.Time, token.Accuracy, token.Nonce, token.Signer.PublicKey)
+		return fmt.Sprintf("%x %v %v %v %v", token.SHA256, token.Time, token.Accuracy, token.Nonce, token.Signer.PublicKey)
 	}
 	for _, vector := range []string{"stamped", "stamp-by-rsa-pss", "stamp-with-an-attribute-certificate"} {
 		der := tokenOf(t, vector)

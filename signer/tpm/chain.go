@@ -37,7 +37,7 @@ func (k *Key) endorse(c *conn, given []*x509.Certificate) error {
 		return err
 	case err != nil:
 		k.stored.Unendorsed = err.Error()
-		return nil
+		return nil //nolint:nilerr // the key file keeps the cause
 	}
 	stored, err := c.storedIssuers()
 	if err != nil {
