@@ -6,7 +6,8 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/rsa"
-	_ "crypto/sha256" // for crypto.Hash
+	_ "crypto/sha1" //nolint:gosec // for crypto.Hash, and only to name a certificate
+	_ "crypto/sha256"
 	_ "crypto/sha512"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -62,9 +63,44 @@ func (s signerInfo) check(signer *x509.Certificate, content []byte) error {
 		return fmt.Errorf("it is signed with the unknown hash %.60s", s.Digest.Algorithm)
 	case !readAttribute(signed, oidMessageDigest, &contentDigest) || !bytes.Equal(contentDigest, digest(hash, content)):
 		return errMismatch
+	case namesAnother(signed, signer):
+		return errors.New("it is signed for another certificate than the one that it holds")
 	default:
+		// RFC 5652 has the set signed in DER's order, and OpenSSL takes it as it is written.
+		if sorted, ok := sortedSet(signed); ok && !bytes.Equal(sorted, signed) && s.checkSignature(signer.PublicKey, hash, sorted) == nil {
+			return nil
+		}
 		return s.checkSignature(signer.PublicKey, hash, signed)
 	}
+}
+
+func sortedSet(set []byte) ([]byte, bool) {
+	var members []asn1.RawValue
+	if _, err := asn1.UnmarshalWithParams(set, &members, "set"); err != nil {
+		return nil, false
+	}
+	sorted, err := asn1.MarshalWithParams(members, "set")
+	return sorted, err == nil
+}
+
+// namesAnother reports whether the attributes name certificates, as in RFC 5035, and not the signer's. Nothing else that is
+// signed says which of a key's certificates is meant. An authority that names none, or by an unknown hash, leaves that open.
+func namesAnother(attributes []byte, signer *x509.Certificate) bool {
+	type certificateID struct {
+		Hash   pkix.AlgorithmIdentifier `asn1:"optional"`
+		Digest []byte
+	}
+	names := func(kind asn1.ObjectIdentifier, usual crypto.Hash) bool {
+		var named struct{ IDs []certificateID }
+		return !readAttribute(attributes, kind, &named) || slices.ContainsFunc(named.IDs, func(id certificateID) bool {
+			hash := usual
+			if id.Hash.Algorithm != nil {
+				hash = hashOf(id.Hash)
+			}
+			return hash == 0 || bytes.Equal(id.Digest, digest(hash, signer.Raw))
+		})
+	}
+	return !names(oidSigningCertificate, crypto.SHA1) || !names(oidSigningCertificateV2, crypto.SHA256)
 }
 
 // readAttribute reads the one value of the first attribute of a type.

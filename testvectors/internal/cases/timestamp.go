@@ -34,6 +34,12 @@ func timestamps(s *set) {
 	stamped("stamp-with-an-attribute-certificate", token(func(p *forge.Stamp) { p.AttributeCertificate = true })).proves(good, "T1")
 	stamped("stamp-by-rsa-pss", token(func(p *forge.Stamp) { p.Salt = 32 })).proves(good, "T1")
 	stamped("stamp-by-rsa-pss-with-another-salt", token(func(p *forge.Stamp) { p.Salt = 20 })).fails(verify.Tampered, "T1 | signature does not match")
+	stamped("stamp-with-unsorted-attributes", token(func(p *forge.Stamp) { p.Unsorted = true })).proves(good, "T1")
+	stamped("stamp-signed-unsorted", token(func(p *forge.Stamp) { p.Unsorted, p.SignedUnsorted = true, true })).proves(good, "T1")
+	stamped("stamp-with-an-old-certificate-id", token(func(p *forge.Stamp) { p.OldID = true })).proves(good, "T1")
+	stamped("stamp-with-a-swapped-certificate", token(func(p *forge.Stamp) { p.Swapped = true })).fails(verify.Tampered, "T1 | another certificate")
+	stamped("stamp-with-an-old-id-of-another-certificate", token(func(p *forge.Stamp) { p.Swapped, p.OldID = true, true })).
+		fails(verify.Tampered, "T1 | another certificate")
 
 	stamped("stamp-missing").fails(verify.Untrusted, "T3 | has no timestamp")
 	stamped("stamp-from-another-root", impostor).fails(verify.Untrusted, "T3 | no timestamp from an authority")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/rsa"
+	"crypto/sha1" //nolint:gosec // RFC 2634 names a certificate by it
 	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -39,6 +40,10 @@ type Stamp struct {
 	Salt int
 	// AttributeCertificate adds one beside the signer's certificate.
 	AttributeCertificate bool
+	// Swapped replaces the certificate, after signing, by another of the same key. OldID names the first by its SHA-1.
+	Swapped, OldID bool
+	// Unsorted writes the attributes in another order than DER's, and SignedUnsorted signs them so too.
+	Unsorted, SignedUnsorted bool
 }
 
 // Stamp plans an honest token, a day into the log's life and good to five seconds.
@@ -117,8 +122,23 @@ func (s Stamp) Bytes() []byte {
 		sequence(oidMessageDigest, setOf(infoDigest[:])),
 		sequence(asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 9, 16, 2, 47}, setOf(sequence(sequence(sequence(certificateDigest[:]))))),
 	}
+	if s.OldID {
+		id := sha1.Sum(certificate.Raw)
+		attributes[2] = sequence(asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 9, 16, 2, 12}, setOf(sequence(sequence(sequence(id[:])))))
+	}
+	message := setOf(attributes...)
+	if s.Unsorted {
+		slices.Reverse(attributes)
+	}
+	if s.SignedUnsorted {
+		message = setOf(attributes...)
+	}
+	if s.Swapped {
+		subject.Subject.CommonName = "Other timestamps"
+		certificate = s.CA.issue(subject, public)
+	}
 	signer := sequence(1, sequence(asn1.RawValue{FullBytes: certificate.RawIssuer}, s.Serial), hash, tagged(attributes...),
-		algorithm, sign(der(setOf(attributes...)).FullBytes))
+		algorithm, sign(der(message).FullBytes))
 	certificates := []any{asn1.RawValue{FullBytes: certificate.Raw}}
 	if s.AttributeCertificate {
 		certificates = append(certificates, compound(asn1.ClassContextSpecific, 1, sequence(1), sequence(s.Algorithm), asn1.BitString{}))
