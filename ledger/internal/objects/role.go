@@ -178,14 +178,14 @@ func (k *roleKeys) askContainer(ctx context.Context, endpoint, token string) (va
 func (k *roleKeys) ask(ctx context.Context, method, address, header, value string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
-		return "", err
+		return "", withoutAddress(err)
 	}
 	if value != "" {
 		request.Header.Set(header, value)
 	}
 	response, err := k.client.Do(request)
 	if err != nil {
-		return "", err
+		return "", withoutAddress(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -193,6 +193,14 @@ func (k *roleKeys) ask(ctx context.Context, method, address, header, value strin
 	}
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxCredentials))
 	return string(answer), err
+}
+
+// withoutAddress keeps a task's path out of logs, since whoever knows it can fetch the task's credentials.
+func withoutAddress(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
 }
 
 func parseRoleKeys(answer string) (credentials.Value, error) {

@@ -133,6 +133,19 @@ func TestNoOtherSourceIsAskedAndNothingIsSentUnsigned(t *testing.T) {
 	}
 }
 
+// Whoever knows the path that ECS gives a task can fetch its credentials.
+func TestNoErrorShowsATasksPath(t *testing.T) {
+	s := newIssuer(t)
+	s.Close()
+	for _, path := range []string{"/v2/credentials/secret", "/v2/credentials/secret%"} {
+		t.Setenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", path)
+		err := opened(t, "s3://bucket", s.access(t, Role{From: fromContainer, Endpoint: s.URL})).Create(t.Context(), "a", nil)
+		if wantSaid(t, err, "the role's credentials"); strings.Contains(fmt.Sprint(err), "secret") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestARoleHasNoDefaults(t *testing.T) {
 	const at = "http://127.0.0.1:1"
 	for says, role := range map[string]Role{
