@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/merkle"
@@ -65,6 +69,79 @@ func TestABlobThatLacksAPartIsDamaged(t *testing.T) {
 		check(t, s.write(func(b *pebble.Batch) error { return b.Delete(key(spaceBlob, index, 3*partSize, index*partSize), nil) }))
 		if got, err := payloadAt(s, index); !errors.Is(err, ErrCorrupt) {
 			t.Errorf("without part %d: got %d bytes, and %v", index, len(got), err)
+		}
+	}
+}
+
+// smallDisk makes the store's tables small.
+type smallDisk struct{ vfs.FS }
+
+func (smallDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{AvailBytes: 64 << 20, TotalBytes: 64 << 20}, nil
+}
+
+// filesWithParts counts the files that hold some part of a random payload.
+func filesWithParts(t *testing.T, files vfs.FS, payload []byte) (count int) {
+	names, err := files.List(folder)
+	check(t, err)
+	for _, name := range names {
+		file, err := files.Open(files.PathJoin(folder, name))
+		check(t, err)
+		content, err := readWhole(file)
+		check(t, errors.Join(err, file.Close()))
+		for part := range slices.Chunk(payload, partSize) {
+			if bytes.Contains(content, part[100:116]) || bytes.Contains(content, part[200:216]) {
+				count++
+				break
+			}
+		}
+	}
+	return count
+}
+
+func TestNoFileKeepsAPartOfAnErasedBlobWhereverAPurgeCrashes(t *testing.T) {
+	disk := vfs.NewCrashableMem()
+	check(t, disk.MkdirAll(folder, 0o700))
+	newFuse(disk).syncFolder("/")
+	var mu sync.Mutex
+	var crashes []*vfs.MemFS
+	var purging atomic.Bool
+	s := created(t, smallDisk{errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if purging.Load() && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
+			mu.Lock()
+			defer mu.Unlock()
+			crashes = append(crashes, disk.CrashClone(vfs.CrashCloneCfg{}))
+		}
+		return nil
+	}))})
+	commitPayload(t, s, 1)
+	erased, kept := commitPayload(t, s, 5*partSize), commitPayload(t, s, partSize+1)
+	check(t, s.settle(spaceRange(spaceBlob)))
+	check(t, s.dropOldFiles())
+	if count := filesWithParts(t, disk.CrashClone(vfs.CrashCloneCfg{}), erased); count < 2 {
+		t.Fatalf("the parts are in %d tables", count)
+	}
+	erase := func(s *Store) {
+		s.Hide(event.Erasure{Run: 0, FirstSeq: 1, LastSeq: 1})
+		check(t, s.Purge())
+	}
+	purging.Store(true)
+	erase(s)
+	purging.Store(false)
+	check(t, s.Close())
+	for step, crashed := range append(crashes, disk) {
+		s := opened(t, smallDisk{crashed})
+		check(t, s.StartWriting())
+		purged, err := s.Purged()
+		if check(t, err); purged == 0 {
+			erase(s)
+		}
+		if got, err := payloadAt(s, 2); !bytes.Equal(got, kept) {
+			t.Errorf("step %d: the next payload has %d bytes, and %v", step, len(got), err)
+		}
+		check(t, s.Close())
+		if count := filesWithParts(t, crashed, erased); count > 0 {
+			t.Errorf("step %d: %d files hold a part", step, count)
 		}
 	}
 }
