@@ -6,6 +6,10 @@ const RulesVersion = 2
 // UngovernedCall is the [Custom] type by which a client admits that it ran a tool without the ledger.
 const UngovernedCall = "docket.ungoverned_call"
 
+// Unread is the [Custom] type by which an observed run admits that its source may hold a call or a result
+// that the run lacks. Its payload says why.
+const Unread = "docket.unread"
+
 // Mode says whether the rules bind a run.
 type Mode string
 

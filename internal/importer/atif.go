@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -66,21 +66,21 @@ func readStep(c *converter, step rawjson.Value, model string) {
 		c.unparsed(step, expectedStep)
 		return
 	}
-	c.time = chat.Time(m[1])
-	role, _ := chat.RoleNamed(m[0].ShortText())
+	c.time = provider.Time(m[1])
+	role, _ := provider.RoleNamed(m[0].ShortText())
 	seq := c.emit(event.Message{Role: role}, step.Bytes())
 	// A copied step was paid for in the trajectory that it came from.
 	if m[4].IsObject() && !m[6].IsTrue() {
-		c.emit(chat.Usage(cmp.Or(m[5].ShortText(), model), m[4]), nil)
+		c.emit(provider.Usage(cmp.Or(m[5].ShortText(), model), m[4]), nil)
 	}
 	for entry := range calls.Elements() {
 		call := entry.Pick("tool_call_id", "function_name", "arguments")
-		c.call(chat.Call{ID: call[0].Scalar(), Tool: call[1].Text(), Arguments: call[2]}, seq)
+		c.call(provider.Call{ID: call[0].Scalar(), Tool: call[1].Text(), Arguments: call[2]}, seq)
 	}
 	for entry := range results.Elements() {
 		if r := entry.Pick("source_call_id", "content", "is_error", "extra"); r[0].Exists() {
-			status := chat.Status(r[2].IsTrue() || r[3].Get("is_error").IsTrue(), r[1])
-			c.result(chat.Result{Call: chat.Call{ID: r[0].Scalar()}, Status: status, Raw: entry}, seq)
+			status := provider.Status(r[2].IsTrue() || r[3].Get("is_error").IsTrue(), r[1])
+			c.result(provider.Part{Call: provider.Call{ID: r[0].Scalar()}, Status: status, Raw: entry}, seq)
 		}
 	}
 }

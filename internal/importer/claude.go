@@ -6,8 +6,8 @@ import (
 	"iter"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/importer/spill"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -89,22 +89,20 @@ func sessionName(lines iter.Seq[item]) string {
 
 func readClaudeLine(c *converter, v rawjson.Value) {
 	entry := readClaudeEntry(v)
-	c.time = chat.Time(entry.time)
+	c.time = provider.Time(entry.time)
 	if entry.role == "" {
 		c.keep(v, claudeLine)
 		return
 	}
-	m, about := chat.Read(entry.message), entry.message.Pick("id", "model")
-	role, _ := chat.RoleNamed(entry.role)
-	response := about[0].Scalar()
-	c.enter(response)
-	c.message(v, m, role)
+	m := provider.ReadAs(entry.message, entry.role)
+	c.enter(m.ID)
+	c.message(v, m)
 	// Claude Code writes its own notices as messages of this model.
-	switch usage, ok := m.Usage(); {
-	case !ok || about[1].ShortText() == "<synthetic>":
-	case response == "":
-		c.emit(usage, nil)
+	switch {
+	case m.Usage == nil || entry.message.Get("model").ShortText() == "<synthetic>":
+	case m.ID == "":
+		c.emit(*m.Usage, nil)
 	default:
-		c.measure(usage)
+		c.measure(*m.Usage)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -46,7 +46,7 @@ type codexReader struct {
 
 func (r *codexReader) read(c *converter, v rawjson.Value) {
 	m := v.Pick("type", "payload", "timestamp")
-	c.time = chat.Time(m[2])
+	c.time = provider.Time(m[2])
 	lineType, payload := m[0].ShortText(), m[1]
 	switch {
 	case lineType == "turn_context":
@@ -77,7 +77,7 @@ func (r *codexReader) usage(lineType string, payload rawjson.Value) (usage event
 		}
 		counts, r.total = info[0], total
 	}
-	usage = chat.Usage(r.model, counts)
+	usage = provider.Usage(r.model, counts)
 	if usage.InputTokens+usage.OutputTokens == 0 {
 		return usage, false
 	}
@@ -92,18 +92,17 @@ func (r *codexReader) usage(lineType string, payload rawjson.Value) (usage event
 // readCodexItem records a line whose item is a message, a call or a result, and reports whether it was.
 func readCodexItem(c *converter, line, item rawjson.Value) bool {
 	m := item.Pick("type", "role", "call_id", "id", "name", "arguments", "input", "action", "output")
-	call := chat.Call{ID: rawjson.First(m[2], m[3]).Scalar(), Tool: m[4].Text(), Arguments: rawjson.First(m[5:8]...)}
+	call := provider.Call{ID: rawjson.First(m[2], m[3]).Scalar(), Tool: m[4].Text(), Arguments: rawjson.First(m[5:8]...)}
 	switch m[0].ShortText() {
 	case "message":
-		role, _ := chat.RoleNamed(m[1].ShortText())
-		c.message(line, chat.Read(item), role)
+		c.message(line, provider.ReadAs(item, m[1].ShortText()))
 	case "local_shell_call":
 		call.Tool = "local_shell"
 		fallthrough
 	case "function_call", "custom_tool_call":
 		c.call(call, c.emit(event.SourceRecord{}, line.Bytes()))
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
-		c.result(chat.Result{Call: call, Status: codexStatus(m[8]), Raw: line}, 0)
+		c.result(provider.Part{Call: call, Status: codexStatus(m[8]), Raw: line}, 0)
 	default:
 		return false
 	}
@@ -114,9 +113,9 @@ var failedExit = regexp.MustCompile(`(?m)^(Exit code:|Process exited with code) 
 
 // codexStatus also infers a failure from the exit code that Codex puts before or beside a command's output.
 func codexStatus(output rawjson.Value) event.Status {
-	start := chat.Opening(output, 256)
+	start := provider.Opening(output, 256)
 	header, _, hasHeader := strings.Cut(start, "\nOutput:")
-	status := chat.Status(string(output.Get("success").Bytes()) == "false", output)
+	status := provider.Status(string(output.Get("success").Bytes()) == "false", output)
 	failed := hasHeader && failedExit.MatchString(header)
 	if strings.HasPrefix(start, `{"output"`) {
 		wrapped, _ := rawjson.Parse([]byte(output.Text()))

@@ -3,7 +3,7 @@ package importer
 import (
 	"iter"
 
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -16,7 +16,7 @@ const (
 func messageList(v rawjson.Value) rawjson.Value {
 	for _, list := range append(v.Pick("messages", "traj"), v) {
 		for element := range list.Elements() {
-			if chat.Read(element).Valid() {
+			if isMessage(element) {
 				return list
 			}
 		}
@@ -36,7 +36,7 @@ func conversation(whole, list rawjson.Value, items iter.Seq[item]) transcript {
 			counted := !usage.IsObject()
 			return func(c *converter, v rawjson.Value) {
 				if !counted {
-					c.emit(chat.Usage(model.ShortText(), usage), nil)
+					c.emit(provider.Usage(model.ShortText(), usage), nil)
 					counted = true
 				}
 				readMessage(c, v, usage.IsObject())
@@ -45,30 +45,33 @@ func conversation(whole, list rawjson.Value, items iter.Seq[item]) transcript {
 	}
 }
 
+func isMessage(v rawjson.Value) bool {
+	_, ok := provider.Read(v)
+	return ok
+}
+
 // readMessage leaves out a message's usage if the record has a total.
 func readMessage(c *converter, v rawjson.Value, totalled bool) {
-	m := chat.Read(v)
-	if !m.Valid() {
+	m, ok := provider.Read(v)
+	if !ok {
 		c.unparsed(v, expectedMessage)
 		return
 	}
-	role, _ := m.Role()
-	c.time = m.Time()
-	c.message(v, m, role)
-	if usage, ok := m.Usage(); ok && !totalled {
-		c.emit(usage, nil)
+	c.time = m.Time
+	c.message(v, m)
+	if m.Usage != nil && !totalled {
+		c.emit(*m.Usage, nil)
 	}
 }
 
 func dialectOf(items iter.Seq[item], system rawjson.Value) string {
-	dialect := chat.Either
 	for it := range items {
-		if dialect = chat.Read(it.Value).Dialect(); dialect != chat.Either {
-			break
+		if m, _ := provider.Read(it.Value); m.Format != "" {
+			return string(m.Format)
 		}
 	}
-	if dialect == chat.Anthropic || dialect == chat.Either && system.Exists() {
-		return "anthropic-messages"
+	if system.Exists() {
+		return string(provider.Anthropic)
 	}
-	return "openai-chat"
+	return string(provider.OpenAIChat)
 }

@@ -4,11 +4,11 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
-// step is an event of a run and, for an unparsed one, what was wrong.
+// step is an event of a run and, for an unparsed one or an admission, what was wrong.
 type step struct {
 	event.Draft
 	problem *problem
@@ -26,7 +26,7 @@ type converter struct {
 }
 
 func newConverter(add func(step) uint64) *converter {
-	return &converter{add: add, open: openCalls{map[callKey]uint64{}, map[callKey][]uint64{}}}
+	return &converter{add: add, open: openCalls{}}
 }
 
 func (c *converter) convert(read reader, it item) {
@@ -39,6 +39,12 @@ func (c *converter) convert(read reader, it item) {
 
 func unparsed(it item) step {
 	return step{event.Draft{Body: event.Unparsed{}, Payload: it.Bytes()}, it.problem}
+}
+
+// admission puts on record that v may hold a call or a result that was not read. The import warns of it,
+// and no audit calls the run clean. The source's bytes stay in their own event, and why must quote none of them.
+func admission(v rawjson.Value, why string) step {
+	return step{event.Draft{Body: event.Custom{Name: event.Unread}, Payload: []byte(why)}, &problem{v.Start, why}}
 }
 
 func (c *converter) emit(body event.Body, payload []byte) uint64 {
@@ -59,31 +65,35 @@ func (c *converter) keep(v rawjson.Value, among kind) {
 	}
 }
 
-func (c *converter) call(call chat.Call, within uint64) {
+func (c *converter) call(call provider.Call, within uint64) {
 	draft := call.Draft(within)
 	c.open.add(call, c.emit(draft.Body, draft.Payload))
 }
 
-func (c *converter) result(result chat.Result, within uint64) uint64 {
-	return c.emit(event.ToolResult{Call: c.open.answer(result.Call), Status: result.Status, Message: within}, result.Raw.Bytes())
+func (c *converter) result(result provider.Part, within uint64) uint64 {
+	call, _ := c.open.answer(result.Call)
+	return c.emit(event.ToolResult{Call: call, Status: result.Status, Message: within}, result.Raw.Bytes())
 }
 
 // message records a message, whose event holds the whole record that it came in.
-func (c *converter) message(record rawjson.Value, m chat.Message, role event.Role) {
-	var seq uint64
-	result, isResult := m.AsResult()
-	if isResult {
+func (c *converter) message(record rawjson.Value, m provider.Message) {
+	if m.Unread != "" {
+		c.add(admission(record, m.Unread))
+	}
+	if result, ok := m.AsResult(); ok {
 		result.Raw = record
-		seq = c.result(result, 0)
-	} else {
-		seq = c.emit(event.Message{Role: role}, record.Bytes())
+		c.result(result, 0)
+		return
 	}
-	for call := range m.Calls() {
-		c.call(call, seq)
+	seq := c.emit(event.Message{Role: m.Role}, record.Bytes())
+	for _, part := range m.Parts {
+		if part.Kind == provider.CallPart {
+			c.call(part.Call, seq)
+		}
 	}
-	if !isResult {
-		for result := range m.Results() {
-			c.result(result, seq)
+	for _, part := range m.Parts {
+		if part.Kind == provider.ResultPart {
+			c.result(part, seq)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
@@ -34,7 +33,7 @@ var kinds = []struct {
 	{document, []string{"steps"}, isTrajectory},
 	{codexLine, []string{"payload", "record_type", "instructions"}, isCodexLine},
 	{traces, otlp.Keys(), otlp.IsRequest},
-	{message, []string{"role"}, func(v rawjson.Value) bool { return chat.Read(v).Valid() }},
+	{message, []string{"role"}, isMessage},
 	{plainLine, []string{"run"}, isPlainLine},
 }
 

@@ -28,6 +28,8 @@ type Summary struct {
 	ToolResults uint64 `json:"tool_results"`
 	// Skipped counts the parts that could not be read, and were kept as unparsed events.
 	Skipped uint64 `json:"skipped"`
+	// Unread counts the places that may hold a call or a result which was not read.
+	Unread uint64 `json:"unread,omitempty"`
 	// Known counts the conversations that the ledger already had.
 	Known uint64 `json:"already_recorded"`
 	// Continued counts, among the Runs, those that hold the rest of a transcript that has grown.
@@ -41,6 +43,9 @@ func (s Summary) String() string {
 		output.Count(s.ToolCalls, "tool call"), output.Count(s.ToolResults, "result"))
 	if s.Skipped > 0 {
 		text += fmt.Sprintf("; %s skipped and kept unparsed", output.Number(s.Skipped))
+	}
+	if s.Unread > 0 {
+		text += fmt.Sprintf("; %s not read", output.Count(s.Unread, "part"))
 	}
 	if s.Continued > 0 {
 		text += fmt.Sprintf("; %s continued", output.Count(s.Continued, "earlier run"))

@@ -1,42 +1,56 @@
 package importer
 
-import "github.com/docket-ledger/docket/internal/chat"
+import (
+	"container/list"
 
-// openCalls holds the numbers of the unanswered calls. Sources reuse their ids,
-// so a result answers the oldest with its id; the later ones are kept apart, being rare.
-type openCalls struct {
-	oldest map[callKey]uint64
-	later  map[callKey][]uint64
-}
+	"github.com/docket-ledger/docket/internal/provider"
+)
+
+// openCalls holds the unanswered calls. Each waits, oldest first, in a queue for every way in which a result may name it.
+type openCalls map[callKey]*list.List
 
 // callKey is a hash, so that long ids take no more memory than short ones.
 type callKey = group
 
-func keyOf(call chat.Call) callKey {
-	if call.ByName {
-		return groupNamed("tool " + call.Tool)
-	}
-	return groupNamed("id " + call.ID)
+type openCall struct {
+	seq    uint64
+	keys   [3]callKey
+	places [3]*list.Element
 }
 
-func (o openCalls) add(call chat.Call, seq uint64) {
-	key := keyOf(call)
-	if _, open := o.oldest[key]; open {
-		o.later[key] = append(o.later[key], seq)
-	} else {
-		o.oldest[key] = seq
+func byID(id string) callKey     { return groupNamed("id " + id) }
+func byTool(tool string) callKey { return groupNamed("tool " + tool) }
+
+// byBoth is for a result that names an id which the call was not given.
+func byBoth(id, tool string) callKey { return groupNamed("both " + id + "\x00" + tool) }
+
+func (o openCalls) add(call provider.Call, seq uint64) {
+	c := &openCall{seq: seq, keys: [3]callKey{byID(call.ID), byTool(call.Tool), byBoth(call.ID, call.Tool)}}
+	for i, key := range c.keys {
+		if o[key] == nil {
+			o[key] = list.New()
+		}
+		c.places[i] = o[key].PushBack(c)
 	}
 }
 
-// answer closes a call and returns its number, or 0 if none is open in this run.
-func (o openCalls) answer(call chat.Call) uint64 {
-	key := keyOf(call)
-	seq := o.oldest[key]
-	if later := o.later[key]; len(later) > 0 {
-		o.oldest[key], o.later[key] = later[0], later[1:]
-	} else {
-		delete(o.oldest, key)
-		delete(o.later, key)
+// answer closes the oldest call that a result fits, since sources reuse their ids. It returns the call's
+// number, which is 0 if an earlier run holds it.
+func (o openCalls) answer(of provider.Call) (seq uint64, paired bool) {
+	var queue *list.List
+	if of.ID == "" && of.Tool != "" {
+		queue = o[byTool(of.Tool)]
+	} else if queue = o[byID(of.ID)]; queue == nil && of.Tool != "" {
+		queue = o[byBoth("", of.Tool)]
 	}
-	return seq
+	if queue == nil {
+		return 0, false
+	}
+	c, _ := queue.Front().Value.(*openCall)
+	for i, key := range c.keys {
+		if o[key].Remove(c.places[i]); o[key].Len() == 0 {
+			delete(o, key)
+		}
+	}
+	return c.seq, true
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/importer/spill"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -46,7 +46,7 @@ func plainRuns(ctx context.Context, f *file, lines iter.Seq[item]) (iter.Seq[tra
 func readPlainLine(c *converter, v rawjson.Value) {
 	m := v.Pick("type", "time")
 	fields := &plainFields{of: v}
-	if c.time = chat.ZonedTime(m[1]); c.time.IsZero() {
+	if c.time = provider.ZonedTime(m[1]); c.time.IsZero() {
 		fields.expect("time", "RFC 3339 with a zone and from 1970 on, such as 2026-01-31T09:00:00Z")
 	}
 	if !m[0].IsString() {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -140,7 +140,7 @@ func (w *writer) open(drafts []event.Draft) (ledger.Appended, error) {
 	if err != nil {
 		return ledger.Appended{}, err
 	}
-	details := chat.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within})
+	details := provider.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within})
 	return w.Ledger.Start(w.ctx, ledger.Opening{
 		Name: name, Details: details, Continues: w.continues, Events: drafts, Key: w.key,
 		Subjects: slices.Concat(w.Subjects, w.subjects), Tags: w.tags,
@@ -178,6 +178,11 @@ func (w *writer) count(appended ledger.Appended) {
 		case event.Unparsed:
 			if w.Summary.Skipped++; w.Warn != nil {
 				w.warn("%s; kept unparsed in run %d", w.file.describe(s.problem), w.run)
+			}
+		case event.Custom:
+			if s.problem != nil {
+				w.Summary.Unread++
+				w.warn("%s; run %d cannot be evaluated in full", w.file.describe(s.problem), w.run)
 			}
 		}
 	}

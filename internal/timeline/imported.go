@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -33,7 +33,7 @@ func spokenText(e event.Event) string {
 	if _, isSpan := otlp.TraceOf(payload); isSpan && payload.Get("attributes").Exists() && !payload.Get("role").Exists() {
 		return otlp.Read(payload).Output()
 	}
-	if text, known := chat.Text(payload); known {
+	if text, known := provider.Text(payload); known {
 		return text
 	}
 	return payloadText(e)
@@ -47,7 +47,7 @@ func gist(e event.Event) (_ entry, shorter bool) {
 	}
 	payload, _ := rawjson.Parse(e.Payload.Bytes)
 	_, isSpan := otlp.TraceOf(payload)
-	kind, said := chat.Gist(payload)
+	kind, said := provider.Gist(payload)
 	switch origin := otlp.Origin(payload); {
 	case isModel && (isSpan || kind != ""):
 		brief := describe(event.Event{Body: usage})

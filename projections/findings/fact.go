@@ -22,6 +22,10 @@ type fact struct {
 	text               event.Activity
 	// hidden says that its payload is needed and cannot be read.
 	hidden bool
+	// unread says that it stands for a part of the source that was not read.
+	unread bool
+	// incomplete says that the run has admitted to lacking calls or results, so that one without the other shows nothing.
+	incomplete bool
 
 	// call is the open tool call that it belongs to, and ends says that it closes that call.
 	call *call
@@ -54,7 +58,7 @@ const liveLag = 5 * time.Second
 
 // reader turns events into facts. It goes in the order of the log, in which events refer to each other.
 type reader struct {
-	governed, sourced bool
+	governed, sourced, incomplete bool
 	// past says that the latest source time was not live: the ledger's clock only tells when the run was imported.
 	past     bool
 	previous time.Time
@@ -65,7 +69,7 @@ type reader struct {
 
 // read returns e as a fact, and whether any rule needs more of it than its time.
 func (r *reader) read(e event.Event) (*fact, bool) {
-	f := &fact{mark: mark{e.Seq, r.timeOf(e)}, body: e.Body, sourced: !e.SourceTime.IsZero()}
+	f := &fact{mark: mark{e.Seq, r.timeOf(e)}, body: e.Body, sourced: !e.SourceTime.IsZero(), incomplete: r.incomplete}
 	f.setsClock, r.sourced = r.past && !r.sourced, r.sourced || f.sourced
 	defer r.noteWaiting(e)
 	switch body := e.Body.(type) {
@@ -75,11 +79,17 @@ func (r *reader) read(e event.Event) (*fact, bool) {
 		f.expected = r.waiting
 	case event.RunSealed:
 		for _, c := range r.calls {
-			if c.underWay || c.doubted {
+			if (c.underWay || c.doubted) && !r.incomplete {
 				f.unanswered = append(f.unanswered, c)
 			}
 		}
 	case event.CycleStarted, event.CycleFinished, event.Incarnation, event.Process:
+	case event.Unparsed, event.Custom:
+		// A governed run's calls all pass the gate, so none can be in what was not read.
+		admits := body == event.Custom{Name: event.Unread}
+		f.unread = !r.governed && (admits || body == event.Unparsed{})
+		r.incomplete = r.incomplete || f.unread && admits
+		return f, f.unread
 	case event.Intent:
 		f.readText(e)
 		r.attach(f, body.Call)

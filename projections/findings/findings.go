@@ -6,7 +6,8 @@
 // later event can undo it.
 //
 // A rule never guesses. Where it needs a payload that is withheld or erased, it
-// reports what it can tell without, and a [Gap].
+// reports what it can tell without, and a [Gap]. So it does where an observed run holds
+// a part of its source that was not read.
 package findings
 
 import (
@@ -56,13 +57,15 @@ type Match struct {
 	Failed bool `json:"failed,omitempty"`
 }
 
-// Gap says that a rule was not evaluated in full, for want of payloads.
+// Gap says that a rule was not evaluated in full, for want of payloads or because a part of the source was not read.
 type Gap struct {
 	Rule Rule `json:"rule"`
 	// Missing counts the events that it could not judge. First and At are the sequence number and time of the first.
 	Missing uint64    `json:"missing"`
 	First   uint64    `json:"first"`
 	At      time.Time `json:"at"`
+	// Unread counts, among the Missing, those that stand for a part of the source that was not read.
+	Unread uint64 `json:"unread,omitempty"`
 }
 
 // Result is what the rules say of some events.
@@ -96,7 +99,9 @@ func (t *tally) cannotJudge(f *fact, rules ...Rule) {
 		if !known || f.seq < gap.First {
 			gap.Rule, gap.First, gap.At = rule, f.seq, f.at
 		}
-		gap.Missing++
+		if gap.Missing++; f.unread {
+			gap.Unread++
+		}
 		t.gaps[rule] = gap
 	}
 }

@@ -10,6 +10,9 @@ import (
 
 // checkEvent applies the rules that one event settles.
 func (t *tally) checkEvent(f *fact) {
+	if f.unread {
+		t.cannotJudge(f, DegenerateLoop, CallWithoutResult, ResultWithoutCall)
+	}
 	switch body := f.body.(type) {
 	case event.ReadError:
 		t.report(TransientReadError, f.mark, "a read error interrupted collection"+reasonOf(f))
@@ -22,7 +25,7 @@ func (t *tally) checkEvent(f *fact) {
 	case event.Command:
 		t.checkCommand(f, body)
 	case event.ToolResult:
-		if f.call == nil {
+		if f.call == nil && !f.incomplete {
 			t.report(ResultWithoutCall, f.mark, "a tool's result answers no open call of this run")
 		} else if f.began != (mark{}) && f.at.Sub(f.began.at) > t.limits.LongRunning {
 			t.finish(&span{mark: f.began, name: f.call.String()}, f)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -36,7 +36,7 @@ func timeOf(spellings ...rawjson.Value) time.Time {
 	if nanoseconds == 0 {
 		return time.Time{}
 	}
-	return chat.Recordable(time.UnixMicro(int64(nanoseconds / 1000)))
+	return provider.Recordable(time.UnixMicro(int64(nanoseconds / 1000)))
 }
 
 func (s *Span) text(f fact) string { return s.attributes[f].plain().Scalar() }
@@ -63,11 +63,11 @@ func (s *Span) Events(seq uint64) []event.Draft {
 	last := event.Draft{Body: event.SourceRecord{}, Payload: s.raw.Bytes(), SourceTime: s.start}
 	if !s.isTool() {
 		if s.isModel() {
-			last.Body = chat.ModelCall(s.text(model), s.attributes[outputTokens].plain(), s.attributes[inputTokens].plain())
+			last.Body = provider.ModelCall(s.text(model), s.attributes[outputTokens].plain(), s.attributes[inputTokens].plain())
 		}
 		return []event.Draft{last}
 	}
-	call := chat.Call{ID: s.text(callID), Tool: cmp.Or(s.text(toolName), s.name.Text()), Arguments: s.attributes[input].plain()}.Draft(0)
+	call := provider.Call{ID: s.text(callID), Tool: cmp.Or(s.text(toolName), s.name.Text()), Arguments: s.attributes[input].plain()}.Draft(0)
 	result := event.ToolResult{Call: seq, Status: event.StatusOK}
 	if s.failed() {
 		result.Status = event.StatusFailed
@@ -82,7 +82,7 @@ func (s *Span) Output() string {
 	if messages, err := rawjson.Parse([]byte(text)); err == nil && s.isModel() {
 		var said []string
 		for message := range messages.Elements() {
-			said = append(said, chat.ContentText(rawjson.First(message.Pick("parts", "content")...)))
+			said = append(said, provider.ContentText(rawjson.First(message.Pick("parts", "content")...)))
 		}
 		text = cmp.Or(strings.Join(said, "\n"), text)
 	}

@@ -1,4 +1,4 @@
-package chat
+package provider
 
 import (
 	"cmp"
@@ -10,30 +10,31 @@ import (
 
 // Text returns what the payload of an imported message or result says, if it has the shape of a known format.
 func Text(payload rawjson.Value) (text string, known bool) {
-	p := payload.Pick("type", "message", "payload", "source", "source_call_id", "content", "call_id", "output")
-	kind := p[0].ShortText()
-	switch m := Read(payload); {
-	case m.Valid():
-		return m.text(), true
-	case p[3].IsString() && p[1].IsValue():
+	if m, ok := Read(payload); ok {
+		return m.Text(), true
+	}
+	o := objectOf(payload)
+	switch message, inner := o.member("message"), o.get("payload"); {
+	case o.get("source").IsString() && message.IsValue():
 		return stepText(payload), true
-	case (kind == "user" || kind == "assistant") && p[1].Get("content").IsValue():
-		return Read(p[1]).text(), true
-	case kind == "response_item" && p[2].IsObject() && !p[2].Get("payload").IsValue():
-		return Text(p[2])
-	case isResult(kind) || p[4].Exists():
-		return ContentText(p[5]), true
-	case p[6].IsValue() && p[7].IsValue():
-		return ContentText(p[7]), true
+	case (o.kind == "user" || o.kind == "assistant") && message.Get("content").IsValue():
+		return ReadAs(message, o.kind).Text(), true
+	case o.kind == "response_item" && inner.IsObject() && !inner.Get("payload").IsValue():
+		return Text(inner)
+	case strings.HasSuffix(o.kind, "tool_result") || o.get("source_call_id").Exists():
+		return ContentText(o.get("content")), true
+	case o.member("call_id").IsValue() && o.member("output").IsValue():
+		return ContentText(o.get("output")), true
 	}
 	return "", false
 }
 
-func (m Message) text() string {
+// Text returns the message for people to read. Its calls are left out, and its results cut short unless it is one.
+func (m Message) Text() string {
 	if result, ok := m.AsResult(); ok {
-		return ContentText(result.Raw.Get("content"))
+		return ContentText(result.Content)
 	}
-	return ContentText(rawjson.First(m.content, m.raw.Get("refusal")))
+	return partsText(m.Parts)
 }
 
 // stepText shows an ATIF step with the observations that have no event of their own.
@@ -56,36 +57,39 @@ func ContentText(content rawjson.Value) string {
 		}
 		return content.Scalar()
 	}
-	var parts []string
-	for part := range content.Elements() {
-		parts = append(parts, partText(part))
-	}
-	return lines(parts)
+	var m Message
+	m.addContent(content)
+	return partsText(m.Parts)
 }
 
-func partText(part rawjson.Value) string {
-	p := part.Pick("type", "text", "thinking", "content")
-	switch kind := p[0].ShortText(); {
-	case p[1].IsString():
-		return p[1].Text()
-	case kind == "text" && p[3].IsString():
-		return p[3].Text()
-	case p[2].Text() != "":
-		return tagged(kind, p[2].Text())
-	case isCall(kind):
+func partsText(parts []Part) string {
+	texts := make([]string, len(parts))
+	for i, p := range parts {
+		texts[i] = p.text()
+	}
+	return lines(texts)
+}
+
+func (p Part) text() string {
+	switch {
+	case p.Kind == TextPart:
+		return p.Content.Scalar()
+	case p.Kind == ReasoningPart && p.Content.Text() != "":
+		return tagged("thinking", p.Content.Text())
+	case p.Kind == CallPart:
 		return "" // the call's own event follows
-	case isResult(kind):
+	case p.Kind == ResultPart:
 		// The result's own event follows. A glimpse shows that the message holds it too.
 		const glimpse = 40
-		start := Opening(p[3], glimpse+1)
+		start := Opening(p.Content, glimpse+1)
 		if len(start) > glimpse {
 			start = strings.ToValidUTF8(start[:glimpse], "") + "…"
 		}
-		return strings.TrimSpace("[" + kind + "] " + strings.Join(strings.Fields(start), " "))
-	case kind != "":
-		return "[" + kind + "]"
+		return strings.TrimSpace("[tool_result] " + strings.Join(strings.Fields(start), " "))
+	case p.Type != "":
+		return "[" + p.Type + "]"
 	}
-	return part.Scalar()
+	return p.Raw.Scalar()
 }
 
 func tagged(tag, text string) string {

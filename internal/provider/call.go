@@ -1,4 +1,4 @@
-package chat
+package provider
 
 import (
 	"bytes"
@@ -11,9 +11,9 @@ import (
 
 // Call is one call of a tool.
 type Call struct {
+	// ID is empty in formats that pair a result with its call by Tool, or by order.
 	ID, Tool string
-	// ByName says that it has no id, and its result goes by Tool.
-	ByName    bool
+	// Arguments is JSON, or a string that holds the model's own text.
 	Arguments rawjson.Value
 }
 

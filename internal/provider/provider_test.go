@@ -1,4 +1,4 @@
-package chat
+package provider
 
 import (
 	"encoding/json"
@@ -55,8 +55,9 @@ func FuzzRead(f *testing.F) {
 		v, _ := rawjson.Parse(data)
 		Text(v)
 		Gist(v)
-		for call := range Read(v).Calls() {
-			if payload := call.Draft(1).Payload; !json.Valid(payload) {
+		m, _ := Read(v)
+		for _, part := range m.Parts {
+			if payload := part.Call.Draft(1).Payload; !json.Valid(payload) {
 				t.Fatalf("%q", payload)
 			}
 		}
