@@ -1,13 +1,13 @@
 package importer
 
 import (
-	"container/list"
+	linked "container/list"
 
 	"github.com/docket-ledger/docket/internal/provider"
 )
 
 // openCalls holds the unanswered calls. Each waits, oldest first, in a queue for every way in which a result may name it.
-type openCalls map[callKey]*list.List
+type openCalls map[callKey]*linked.List
 
 // callKey is a hash, so that long ids take no more memory than short ones.
 type callKey = group
@@ -15,7 +15,7 @@ type callKey = group
 type openCall struct {
 	seq    uint64
 	keys   [3]callKey
-	places [3]*list.Element
+	places [3]*linked.Element
 }
 
 func byID(id string) callKey     { return groupNamed("id " + id) }
@@ -28,7 +28,7 @@ func (o openCalls) add(call provider.Call, seq uint64) {
 	c := &openCall{seq: seq, keys: [3]callKey{byID(call.ID), byTool(call.Tool), byBoth(call.ID, call.Tool)}}
 	for i, key := range c.keys {
 		if o[key] == nil {
-			o[key] = list.New()
+			o[key] = linked.New()
 		}
 		c.places[i] = o[key].PushBack(c)
 	}
@@ -37,7 +37,7 @@ func (o openCalls) add(call provider.Call, seq uint64) {
 // answer closes the oldest call that a result fits, since sources reuse their ids. It returns the call's
 // number, which is 0 if an earlier run holds it.
 func (o openCalls) answer(of provider.Call) (seq uint64, paired bool) {
-	var queue *list.List
+	var queue *linked.List
 	if of.ID == "" && of.Tool != "" {
 		queue = o[byTool(of.Tool)]
 	} else if queue = o[byID(of.ID)]; queue == nil && of.Tool != "" {

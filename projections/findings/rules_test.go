@@ -165,8 +165,8 @@ func TestWhatWasNotReadIsNotEvaluated(t *testing.T) {
 	const gaps = "call_without_result? degenerate_loop? result_without_call?"
 	check(t, []scripted{
 		{"a broken part", "0 unparsed; 1 call tool=t; - seal", "call_without_result[2 3] " + gaps},
-		{"an admission", "0 call tool=t; 1 custom name=docket.unread withheld; 2 result; - seal", gaps},
-		{"another custom event", "0 custom name=a.b; - seal", ""},
+		{"an admission", "0 call tool=t; 1 unread withheld; 2 result; - seal", gaps},
+		{"another custom event", "0 note; - seal", ""},
 		{"a governed run", "governed; @0 unparsed; @1 seal", ""},
 	})
 }

@@ -34,8 +34,10 @@ var bodies = map[string]func([]byte) event.Body{
 	"process": decode[event.Process], "intent": decode[event.Intent], "act": decode[event.SystemAction],
 	"call": decode[event.ToolCall], "result": decode[event.ToolResult], "say": decode[event.Message],
 	"decision": decode[event.Decision], "dispatch": decode[event.Dispatch], "doubt": decode[event.Doubt],
-	"pause": decode[event.Intervention], "unparsed": decode[event.Unparsed], "custom": decode[event.Custom],
-	"tally": decode[event.Tally], "ruling": decode[event.Ruling], "resumed": decode[event.RunResumed], "seal": decode[event.RunSealed],
+	"pause": decode[event.Intervention], "unparsed": decode[event.Unparsed],
+	"unread": func([]byte) event.Body { return event.Custom{Name: event.Unread} },
+	"note":   func([]byte) event.Body { return event.Custom{Name: "a.note"} },
+	"tally":  decode[event.Tally], "ruling": decode[event.Ruling], "resumed": decode[event.RunResumed], "seal": decode[event.RunSealed],
 }
 
 // script makes a run of events that are parted by ";". Each is a time, a word of bodies, and
