@@ -42,7 +42,8 @@ func (a *app) importCommand() *cobra.Command {
 	command.Long = `Record transcripts and traces as sealed, observed runs. FILE may be a folder, or - for stdin.
 
 The format is detected: OpenAI chat, Anthropic Messages, Claude Code, Codex,
-ATIF, OTLP/JSON, or JSON Lines with "run", "type" and "time". A file may be
+ATIF, OTLP in JSON or protobuf, Jaeger's JSON, the span dumps of OpenTelemetry's
+SDKs, or JSON Lines with "run", "type" and "time". A file may be
 gzipped or UTF-16. What the ledger already has is not added again, and a
 transcript that has grown goes on in a linked run.`
 	command.Flags().BoolVar(&strict, "strict", false, "refuse a file with a part that cannot be read, instead of keeping that part unparsed")

@@ -18,7 +18,7 @@ const (
 	document   kind = "a conversation or an ATIF trajectory"
 	claudeLine kind = "a line of Claude Code"
 	codexLine  kind = "a line of a Codex rollout"
-	traces     kind = "OTLP/JSON"
+	traces     kind = "a trace"
 	plainLine  kind = "a line with run, type and time"
 )
 
@@ -32,7 +32,7 @@ var kinds = []struct {
 	{document, []string{"messages", "traj"}, func(v rawjson.Value) bool { return messageList(v).Exists() }},
 	{document, []string{"steps"}, isTrajectory},
 	{codexLine, []string{"payload", "record_type", "instructions"}, isCodexLine},
-	{traces, otlp.Keys(), otlp.IsRequest},
+	{traces, otlp.Keys(), func(v rawjson.Value) bool { return otlp.FormatOf(v) != "" }},
 	{message, []string{"role"}, isMessage},
 	{plainLine, []string{"run"}, isPlainLine},
 }

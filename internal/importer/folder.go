@@ -67,7 +67,7 @@ func (im *Importer) importFound(ctx context.Context, path string) error {
 
 var (
 	startsAsJSON   = regexp.MustCompile(`^\s*[\[{]`)
-	transcriptMark = regexp.MustCompile(`"role"\s*:\s*"(user|assistant|system)"|"(resourceSpans|batches|parentUuid)"\s*:|"ATIF-v|"session_meta"`)
+	transcriptMark = regexp.MustCompile(`"role"\s*:\s*"(user|assistant|system)"|"(resourceSpans|batches|spanID|span_id|spanId|parentUuid)"\s*:|"ATIF-v|"session_meta"`)
 )
 
 // resemblesTranscript tells a damaged transcript, which must not be passed over, from another file.

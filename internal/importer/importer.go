@@ -13,6 +13,7 @@ import (
 	"io"
 	"iter"
 
+	"github.com/docket-ledger/docket/internal/importer/otlp/protobuf"
 	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -84,6 +85,8 @@ type file struct {
 	name   string
 	source *rawjson.Source
 	dir    spill.Dir
+	// protobuf says that the source is the JSON that was made of it.
+	protobuf bool
 	// done is about how many of its bytes have been dealt with.
 	done int64
 	// spilled is what is kept on disk about it.
@@ -119,6 +122,9 @@ func (f *file) err() error {
 }
 
 func (f *file) describe(p *problem) string {
+	if f.protobuf {
+		return f.name + ": " + p.text
+	}
 	line, column := f.source.Place(p.offset)
 	return fmt.Sprintf("%s: line %d, column %d: %s", f.name, line, column, p.text)
 }
@@ -136,16 +142,16 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	defer private.Discard()
-	size, err := spool(ctx, private, input)
+	size, isProtobuf, err := spool(ctx, private, input)
 	switch {
-	case found && errors.Is(err, errZstd):
+	case found && (errors.Is(err, errZstd) || errors.Is(err, protobuf.ErrForeign)):
 		return foreignError{name, err.Error()}
 	case found && errors.Is(err, errOddUTF16) && !resemblesTranscript(private):
 		return foreignError{name, noTranscript}
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	f := &file{name: name, source: rawjson.NewSource(private, size), dir: dir}
+	f := &file{name: name, source: rawjson.NewSource(private, size), dir: dir, protobuf: isProtobuf}
 	defer f.discardFrom(0)
 	im.progress(f, 0)
 	all, err := im.survey(ctx, f, found)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/docket-ledger/docket/event"
@@ -23,6 +24,8 @@ type LiveTrace struct {
 	known    map[group]struct{}
 	rooted   bool
 	erasures uint64
+	// stale says that an append has failed, so that what it remembers is to be read again.
+	stale bool
 }
 
 // OpenRun is a trace's run that awaits its seal. The zero value is none.
@@ -30,6 +33,17 @@ type OpenRun struct {
 	Run, Events uint64
 	// Rooted says that the trace's root span has come, which as a rule is the last to end.
 	Rooted bool
+	// Unread says what the run would not show of its trace, if no more spans came.
+	Unread string
+}
+
+// Closing returns the events that end the run.
+func (o OpenRun) Closing() []event.Draft {
+	seal := event.Draft{Body: event.RunSealed{End: event.Ended}}
+	if o.Unread == "" {
+		return []event.Draft{seal}
+	}
+	return []event.Draft{admission(rawjson.Value{}, o.Unread).Draft, seal}
 }
 
 // NewLiveTrace returns a recorder for one trace, which the ledger may have a part of.
@@ -42,7 +56,7 @@ func NewLiveTrace(l *ledger.Ledger, id otlp.TraceID, sender string) *LiveTrace {
 func (t *LiveTrace) Spans() int { return len(t.known) }
 
 // Open returns the run that takes the trace's next spans, if that is open.
-func (t *LiveTrace) Open() OpenRun { return OpenRun{t.run, t.head.Events, t.rooted} }
+func (t *LiveTrace) Open() OpenRun { return OpenRun{t.run, t.head.Events, t.rooted, t.tally.Unread()} }
 
 type liveSpan struct {
 	otlp.Part
@@ -61,8 +75,8 @@ type Delivery struct {
 }
 
 // Add returns once every span is durable: those that the ledger had, and the others by their start.
-// After an error some may be, and the call can be repeated.
-func (t *LiveTrace) Add(ctx context.Context, d Delivery) error {
+// After an error some may be, and the call can be repeated. Unread says what is on record as not read.
+func (t *LiveTrace) Add(ctx context.Context, d Delivery) (unread []string, _ error) {
 	parts := d.Parts
 	spans := make([]liveSpan, len(parts))
 	var around rawjson.Digest
@@ -74,15 +88,14 @@ func (t *LiveTrace) Add(ctx context.Context, d Delivery) error {
 		spans[i] = liveSpan{part, otlp.StartOf(part.Value), around, contentOf(around, part.Value)}
 	}
 	slices.SortStableFunc(spans, func(a, b liveSpan) int { return cmp.Compare(a.start, b.start) })
-	for losses := 0; ; {
-		if err := t.refresh(ctx, d); err != nil {
-			return err
+	for losses := 0; ; losses++ {
+		err := t.refresh(ctx, d)
+		if err == nil {
+			unread, err = t.record(ctx, spans, d.Subjects)
 		}
-		taken, err := t.appendSome(ctx, spans, d.Subjects)
-		if isLostRace(err) && losses < maxLostRaces {
-			losses++
-		} else if spans = spans[taken:]; err != nil || len(spans) == 0 {
-			return err
+		// The tally has counted spans that the ledger may lack.
+		if t.stale = err != nil; !isLostRace(err) || losses == maxLostRaces {
+			return unread, err
 		}
 	}
 }
@@ -99,12 +112,12 @@ func isLostRace(err error) bool {
 
 func (t *LiveTrace) refresh(ctx context.Context, d Delivery) error {
 	// An erasure makes the ledger forget a run's content and its key.
-	if erasures := t.ledger.Erasures(); erasures != t.erasures {
+	if erasures := t.ledger.Erasures(); erasures != t.erasures || t.stale {
 		t.traceRuns, t.known, t.rooted, t.erasures = firstRunOf(t.id, t.sender), map[group]struct{}{}, false, erasures
 	}
 	done := func() {}
 	defer func() { done() }()
-	return t.catchUp(ctx, t.ledger, func(run uint64) error {
+	admit := func(run uint64) error {
 		done()
 		done = func() {}
 		next, err := d.Reading(run)
@@ -112,68 +125,82 @@ func (t *LiveTrace) refresh(ctx context.Context, d Delivery) error {
 			done = next
 		}
 		return err
-	}, t.remember)
+	}
+	return t.catchUp(ctx, t.ledger, traceReader{admit, t.remember, func() { clear(t.known) }})
 }
 
 func (t *LiveTrace) remember(span rawjson.Value, content group) {
 	t.known[content], t.rooted = struct{}{}, t.rooted || otlp.IsRoot(span)
 }
 
-// appendSome makes one append of the first spans that are new, and returns how many of the spans are dealt with.
-func (t *LiveTrace) appendSome(ctx context.Context, spans []liveSpan, subjects []string) (taken int, err error) {
+// record appends the spans that are new.
+func (t *LiveTrace) record(ctx context.Context, spans []liveSpan, subjects []string) (unread []string, _ error) {
 	// The tags come first, so that no span is recorded which an erasure of its subject would miss.
 	tags, err := t.lacking(t.ledger, subjects)
 	if err == nil && tags != nil && t.run != 0 {
 		tags, err = nil, t.tagOpenRun(ctx, t.ledger, tags)
 	}
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	var drafts []event.Draft
-	added, around, size := map[group]rawjson.Value{}, t.around, int64(0)
-	for ; taken < len(spans) && len(drafts) < batchEvents && size < batchBytes; taken++ {
-		s := spans[taken]
-		if _, known := t.known[s.content]; known || added[s.content].Exists() {
-			continue
+	var missing []liveSpan
+	for _, s := range spans {
+		if _, known := t.known[s.content]; !known {
+			missing = append(missing, s)
+			t.remember(s.Value, s.content)
+			t.tally.Add(otlp.Read(s.Value))
 		}
-		if s.around != around {
-			drafts, around, size = append(drafts, event.Draft{Body: event.SourceRecord{}, Payload: s.Context}), s.around, size+int64(len(s.Context))
+	}
+	plan := t.tally.Plan()
+	if missing == nil && tags == nil {
+		return nil, nil
+	}
+	next, size := ledger.Opening{Subjects: subjects, Tags: tags}, 0
+	for n, s := range missing {
+		if len(next.Events) >= batchEvents || size >= batchBytes {
+			if err := t.append(ctx, next); err != nil {
+				return nil, err
+			}
+			next, size = ledger.Opening{}, 0
 		}
-		drafts = append(drafts, otlp.Read(s.Value).Events(max(t.head.Events, 1)+uint64(len(drafts)))...)
-		added[s.content], size = s.Value, size+s.Size()
+		if s.around != t.around {
+			next.Events = append(next.Events, event.Draft{Body: event.SourceRecord{}, Payload: s.Context})
+			t.around, size = s.around, size+len(s.Context)
+		}
+		span := otlp.Read(s.Value)
+		next.Events = append(next.Events, plan.Events(n, span, max(t.head.Events, 1)+uint64(len(next.Events)))...)
+		if why := span.Unread(); why != "" {
+			next.Events = append(next.Events, admission(s.Value, why).Draft)
+			unread = append(unread, fmt.Sprintf("%s: %.100q", why, span.Title()))
+		}
+		size += int(s.Size())
 	}
-	if drafts == nil && tags == nil {
-		return taken, nil
+	if plan.Rest != (event.ModelCall{}) {
+		next.Events = append(next.Events, event.Draft{Body: plan.Rest})
 	}
-	appended, err := t.append(ctx, ledger.Opening{Events: drafts, Subjects: subjects, Tags: tags})
-	if err != nil {
-		return 0, err
-	}
-	t.run, t.head, t.around = appended.Run, event.Head{Events: appended.Seq + appended.Count}, around
-	for content, span := range added {
-		t.remember(span, content)
-	}
-	return taken, nil
+	return unread, t.append(ctx, next)
 }
 
 // append adds the events to the open run, and uses the rest of the opening only if there is none.
-func (t *LiveTrace) append(ctx context.Context, opening ledger.Opening) (_ ledger.Appended, err error) {
+func (t *LiveTrace) append(ctx context.Context, opening ledger.Opening) (err error) {
+	var appended ledger.Appended
 	if t.run != 0 {
-		return t.ledger.Append(ctx, t.run, ledger.Batch{Events: opening.Events, ExpectSeq: t.head.Events})
+		appended, err = t.ledger.Append(ctx, t.run, ledger.Batch{Events: opening.Events, ExpectSeq: t.head.Events})
+	} else if opening.Name, err = freeName(t.ledger, t.id); err == nil {
+		opening.Details, opening.Continues, opening.Key = []byte(otlp.LiveDetails), t.continues, t.key
+		appended, err = t.ledger.Start(ctx, opening)
 	}
-	if opening.Name, err = freeName(t.ledger, t.id); err != nil {
-		return ledger.Appended{}, err
+	if err != nil {
+		return err
+	} else if appended.Repeated {
+		return errMovedOn
 	}
-	opening.Details, opening.Continues, opening.Key = []byte(otlp.LiveDetails), t.continues, t.key
-	appended, err := t.ledger.Start(ctx, opening)
-	if appended.Repeated {
-		err = errMovedOn
-	}
-	return appended, err
+	t.run, t.head = appended.Run, event.Head{Events: appended.Seq + appended.Count}
+	return nil
 }
 
 // LeftOpen returns the run if a [LiveTrace] opened it and nobody has sealed it, and else the zero value.
-func LeftOpen(ctx context.Context, l *ledger.Ledger, run uint64) (open OpenRun, _ error) {
+func LeftOpen(ctx context.Context, l *ledger.Ledger, run uint64) (OpenRun, error) {
 	if head, err := l.Head(run); err != nil || head.Sealed {
 		return OpenRun{}, err
 	}
@@ -182,13 +209,22 @@ func LeftOpen(ctx context.Context, l *ledger.Ledger, run uint64) (open OpenRun, 
 	if opening.Mode != event.Observed || opening.Served || string(first.Heading().Details) != otlp.LiveDetails {
 		return OpenRun{}, err
 	}
-	for e, err := range l.Events(run, ledger.Read{}) {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
+	runs := []uint64{run}
+	for opening.Continues != 0 {
+		runs = append(runs, opening.Continues)
+		if first, err = l.Event(opening.Continues, 0); err != nil {
 			return OpenRun{}, err
 		}
-		payload, _ := rawjson.Parse(e.Payload.Bytes)
-		_, isSpan := otlp.TraceOf(payload)
-		open = OpenRun{run, e.Seq + 1, open.Rooted || isSpan && otlp.IsRoot(payload)}
+		opening, _ = first.Body.(event.RunOpened)
 	}
-	return open, nil
+	t, rooted := traceRuns{tally: &otlp.Tally{}}, false
+	reader := traceReader{found: func(span rawjson.Value, _ group) { rooted = rooted || otlp.IsRoot(span) }, corrected: func() {}}
+	for _, run := range slices.Backward(runs) {
+		t.target = target{run: run}
+		if err := t.readRun(ctx, l, reader); err != nil {
+			return OpenRun{}, err
+		}
+	}
+	t.tally.Plan()
+	return OpenRun{run, t.head.Events, rooted, t.tally.Unread()}, nil
 }

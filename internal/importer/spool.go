@@ -13,6 +13,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/docket-ledger/docket/internal/importer/otlp/protobuf"
 	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/ledger"
@@ -20,12 +21,19 @@ import (
 
 // spool makes a private copy of the input as plain UTF-8, and returns its size. The input
 // is read more than once, to check it and to record it, and must not change in between.
-func spool(ctx context.Context, file spill.File, input io.Reader) (size int64, err error) {
+func spool(ctx context.Context, file spill.File, input io.Reader) (size int64, isProtobuf bool, err error) {
 	w := bufio.NewWriterSize(file, 256<<10)
-	if err := cmp.Or(decode(w, contextReader{ctx, input}), w.Flush()); err != nil {
-		return 0, err
+	err = decode(contextReader{ctx, input}, func(r *bufio.Reader) error {
+		if isProtobuf = protobuf.Begins(r); isProtobuf {
+			return protobuf.Copy(w, r)
+		}
+		return decodeText(w, r)
+	})
+	if err := cmp.Or(err, w.Flush()); err != nil {
+		return 0, false, err
 	}
-	return file.Seek(0, io.SeekCurrent)
+	size, err = file.Seek(0, io.SeekCurrent)
+	return size, isProtobuf, err
 }
 
 type contextReader struct {
@@ -42,19 +50,19 @@ func (c contextReader) Read(p []byte) (int, error) {
 
 var errZstd = errors.New("it is compressed with Zstandard, and has to be unpacked first")
 
-// decode undoes gzip, UTF-16 and a byte-order mark.
-func decode(w *bufio.Writer, input io.Reader) error {
+// decode undoes gzip.
+func decode(input io.Reader, read func(*bufio.Reader) error) error {
 	r := bufio.NewReader(input)
 	magic, _ := r.Peek(4)
 	if string(magic) == "\x28\xb5\x2f\xfd" {
 		return errZstd
 	}
 	if !bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
-		return decodeText(w, r)
+		return read(r)
 	}
 	unzipped, err := gzip.NewReader(r)
 	if err == nil {
-		err = decodeText(w, bufio.NewReader(unzipped))
+		err = read(bufio.NewReader(unzipped))
 	}
 	if err != nil && !errors.Is(err, ledger.ErrNoSpace) {
 		return fmt.Errorf("reading gzip: %w", err)

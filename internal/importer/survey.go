@@ -17,7 +17,7 @@ var (
 	errBroken  = errors.New("not JSON")
 )
 
-const expectedFormat = expectedRecord + ", or a Claude Code transcript, a Codex rollout, ATIF, OTLP/JSON, or lines with run, type and time"
+const expectedFormat = expectedRecord + ", or a Claude Code transcript, a Codex rollout, ATIF, a trace, or lines with run, type and time"
 
 // survey returns the file's transcripts, or the reason to record none of them.
 func (im *Importer) survey(ctx context.Context, f *file, found bool) (iter.Seq[transcript], error) {
@@ -68,6 +68,9 @@ func firstProblem(top iter.Seq[item]) *problem {
 
 // check returns what cannot be kept or, if strict, cannot be read.
 func (t transcript) check(ctx context.Context, strict bool) (refusal *problem) {
+	if t.trace != nil && strict {
+		return t.trace.check(ctx)
+	}
 	if t.trace != nil || !strict && t.fits {
 		return nil
 	}

@@ -26,6 +26,10 @@ func toolSpan(trace, second int, more string) string {
 	return span(trace, second, more, "gen_ai.operation.name", `"stringValue":"execute_tool"`)
 }
 
+func agentSpan(trace, second int, more string, attributes ...string) string {
+	return span(trace, second, more, append(attributes, "gen_ai.operation.name", `"stringValue":"invoke_agent"`)...)
+}
+
 func request(service string, spans ...string) string {
 	return fmt.Sprintf(`{"resourceSpans":[{"scopeSpans":[{"spans":[%s],"scope":{"name":"s"}}],"resource":{"service":%q}}]}`, strings.Join(spans, ","), service)
 }
@@ -59,15 +63,15 @@ func TestSpansBecomeEventsByTheirStartInWhateverOrderTheyCome(t *testing.T) {
 
 func TestLateSpansInAnotherFileGoIntoALinkedRun(t *testing.T) {
 	b := newBench(t)
-	b.add(request("app", span(1, 2, ""), span(2, 2, "")))
-	b.add(request("app", span(1, 1, ""), span(1, 2, ""), span(1, 2, `,"kind":2`)))
+	b.add(request("app", agentSpan(1, 2, ""), agentSpan(2, 2, "")))
+	b.add(request("app", agentSpan(1, 1, ""), agentSpan(1, 2, ""), agentSpan(1, 2, `,"kind":2`)))
 	equal(t, b.story()[6:], fmt.Sprintf("run %032x~2 after 1", 1), "source_record", "source_record at 00:00:01", "source_record at 00:00:02")
 }
 
 func TestWhatIsNoSpanIsKeptApart(t *testing.T) {
 	b := newBench(t)
 	strays := []string{`{"traceId":"none"}`, `{"resourceLogs":[]}`, `{"laterSpans":[1]}`, `{"cut`}
-	got := b.add(lines(request("app", span(1, 1, ""), strays[0]), strays[1], `{"resourceSpans":[`+strays[2]+`,{"resource":{}}]}`, strays[3]))
+	got := b.add(lines(request("app", agentSpan(1, 1, ""), strays[0]), strays[1], `{"resourceSpans":[`+strays[2]+`,{"resource":{}}]}`, strays[3]))
 	if equal(t, b.payloads("unparsed"), strays...); got.Runs != 1 || got.Skipped != 4 {
 		t.Errorf("%+v", got)
 	}
@@ -82,9 +86,9 @@ func TestAnAttributeTagsEveryRunOfItsTrace(t *testing.T) {
 		}
 		return runs
 	}
-	known := request("app", span(1, 2, "", "user.id", `"intValue":"7"`), span(2, 2, ""))
+	known := request("app", agentSpan(1, 2, "", "user.id", `"intValue":"7"`), agentSpan(2, 2, ""))
 	b.add(known)
-	b.add(request("app", span(1, 1, "", "docket.subject", `"arrayValue":{"values":[{"stringValue":"ann"},{"stringValue":""}]}`)))
+	b.add(request("app", agentSpan(1, 1, "", "docket.subject", `"arrayValue":{"values":[{"stringValue":"ann"},{"stringValue":""}]}`)))
 	equal(t, erases("ann"), 1, 9)
 	equal(t, erases("7"))
 	b.SubjectAttributes = []string{"user.id"}
@@ -93,7 +97,7 @@ func TestAnAttributeTagsEveryRunOfItsTrace(t *testing.T) {
 	if again := b.add(known); again != (Summary{Known: 2}) {
 		t.Errorf("%+v", again)
 	}
-	if _, err := b.try(request("app", span(3, 1, "", "user.id", `"boolValue":true`))); err == nil || !strings.Contains(err.Error(), "user.id") {
+	if _, err := b.try(request("app", agentSpan(3, 1, "", "user.id", `"boolValue":true`))); err == nil || !strings.Contains(err.Error(), "user.id") {
 		t.Errorf("a value that is no tag got %v", err)
 	}
 }

@@ -22,9 +22,12 @@ type traceRuns struct {
 	sealed []uint64
 	// around is the identity of the context that the run gave last.
 	around rawjson.Digest
+	tally  *otlp.Tally
 }
 
-func firstRunOf(id, sender string) traceRuns { return traceRuns{id: id, sender: sender}.next() }
+func firstRunOf(id, sender string) traceRuns {
+	return traceRuns{id: id, sender: sender, tally: &otlp.Tally{}}.next()
+}
 
 // next goes on to the run that continues the target.
 func (t traceRuns) next() traceRuns {
@@ -35,7 +38,7 @@ func (t traceRuns) next() traceRuns {
 	if t.run != 0 {
 		t.sealed = append(t.sealed, t.run)
 	}
-	return traceRuns{id: t.id, sender: t.sender, target: target{key: key, continues: t.run}, sealed: t.sealed}
+	return traceRuns{id: t.id, sender: t.sender, target: target{key: key, continues: t.run}, sealed: t.sealed, tally: t.tally}
 }
 
 // tagged is the event that bears the tags which a trace's open run gets late. It has no payload, so it is erased only with the whole run.
@@ -77,8 +80,16 @@ func contentOf(around rawjson.Digest, span rawjson.Value) group {
 	return groupOf(digest[:])
 }
 
-// catchUp tells of each run and span that is new to t. It ends where more spans go: in an open run, or one still to be opened.
-func (t *traceRuns) catchUp(ctx context.Context, l *ledger.Ledger, admit func(run uint64) error, found func(span rawjson.Value, content group)) error {
+// traceReader is told what the runs of a trace hold.
+type traceReader struct {
+	admit func(run uint64) error
+	found func(span rawjson.Value, content group)
+	// corrected says that the spans so far no longer count, since the run that begins has them anew.
+	corrected func()
+}
+
+// catchUp reads each run and span that is new to t. It ends where more spans go: in an open run, or one still to be opened.
+func (t *traceRuns) catchUp(ctx context.Context, l *ledger.Ledger, to traceReader) error {
 	for ; ; *t = t.next() {
 		if t.run == 0 {
 			run, err := l.RunStartedWith(t.key)
@@ -87,28 +98,53 @@ func (t *traceRuns) catchUp(ctx context.Context, l *ledger.Ledger, admit func(ru
 			} else if err != nil {
 				return err
 			}
-			if err := admit(run); err != nil {
+			if err := to.admit(run); err != nil {
 				return err
 			}
 			t.run = run
 		}
-		for e, err := range l.Events(t.run, ledger.Read{From: t.head.Events}) {
-			if err := cmp.Or(err, ctx.Err()); err != nil {
-				return err
-			}
-			if opening, opens := e.Body.(event.RunOpened); opens && opening.Mode != event.Observed {
-				return fmt.Errorf("run %d is governed, and has the key of trace %s", t.run, t.id)
-			}
-			payload, _ := rawjson.Parse(e.Payload.Bytes)
-			if _, isSpan := otlp.TraceOf(payload); isSpan {
-				found(payload, contentOf(t.around, payload))
-			} else if e.Body == (event.SourceRecord{}) {
-				t.around = otlp.Identity(payload)
-			}
-			t.head = e.Head()
-		}
-		if !t.head.Sealed {
-			return nil
+		if err := t.readRun(ctx, l, to); err != nil || !t.head.Sealed {
+			return err
 		}
 	}
+}
+
+// readRun reads the target from its head on.
+func (t *traceRuns) readRun(ctx context.Context, l *ledger.Ledger, to traceReader) error {
+	for e, err := range l.Events(t.run, ledger.Read{From: t.head.Events}) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if opening, opens := e.Body.(event.RunOpened); opens && opening.Mode != event.Observed {
+			return fmt.Errorf("run %d is governed, and has the key of trace %s", t.run, t.id)
+		} else if opens && isCorrection(e) {
+			t.tally, t.corrects = &otlp.Tally{}, opening.Continues
+			to.corrected()
+		}
+		var span *otlp.Span
+		switch payload, isSpan := spanIn(e); {
+		case isSpan:
+			span = otlp.Read(payload)
+			to.found(payload, contentOf(t.around, payload))
+		case e.Body == event.Custom{Name: event.Unread}:
+			t.tally.Admitted()
+		case e.Body == event.SourceRecord{}:
+			t.around = otlp.Identity(payload)
+		}
+		t.tally.Recorded(e, span)
+		t.head = e.Head()
+	}
+	return nil
+}
+
+// spanIn returns the payload of an event of a trace's run. That of another source record is the context of the next spans.
+func spanIn(e event.Event) (payload rawjson.Value, isSpan bool) {
+	payload, _ = rawjson.Parse(e.Payload.Bytes)
+	_, isSpan = otlp.TraceOf(payload)
+	return payload, isSpan
+}
+
+func isCorrection(opening event.Event) bool {
+	details, _ := rawjson.Parse(opening.Heading().Details)
+	return details.Get("corrects").Exists()
 }

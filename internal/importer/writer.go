@@ -23,12 +23,15 @@ type origin struct {
 	File   string `json:"file"`
 	Record int    `json:"record"`
 	Within string `json:"within,omitempty"`
+	// Corrects is the run that has the same source misread.
+	Corrects uint64 `json:"corrects,omitempty"`
 }
 
 // target is a run to write to.
 type target struct {
 	key       string
 	continues uint64
+	corrects  uint64
 	// run and head are zero until it is open.
 	run  uint64
 	head event.Head
@@ -140,7 +143,7 @@ func (w *writer) open(drafts []event.Draft) (ledger.Appended, error) {
 	if err != nil {
 		return ledger.Appended{}, err
 	}
-	details := provider.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within})
+	details := provider.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within, w.corrects})
 	return w.Ledger.Start(w.ctx, ledger.Opening{
 		Name: name, Details: details, Continues: w.continues, Events: drafts, Key: w.key,
 		Subjects: slices.Concat(w.Subjects, w.subjects), Tags: w.tags,

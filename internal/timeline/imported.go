@@ -30,7 +30,7 @@ func describeOrigin(details rawjson.Value) string {
 // spokenText returns what a message or result of a known format says, and any other payload as it is.
 func spokenText(e event.Event) string {
 	payload, _ := rawjson.Parse(e.Payload.Bytes)
-	if _, isSpan := otlp.TraceOf(payload); isSpan && payload.Get("attributes").Exists() && !payload.Get("role").Exists() {
+	if _, isSpan := otlp.TraceOf(payload); isSpan && otlp.HasAttributes(payload) && !payload.Get("role").Exists() {
 		return otlp.Read(payload).Output()
 	}
 	if text, known := provider.Text(payload); known {

@@ -18,6 +18,13 @@ func parse(t *testing.T, text string) rawjson.Value {
 	return v
 }
 
+// eventsOf returns the events of a span that is alone in its trace.
+func eventsOf(v rawjson.Value, seq uint64) []event.Draft {
+	var tally Tally
+	tally.Add(Read(v))
+	return tally.Plan().Events(0, Read(v), seq)
+}
+
 func TestEveryShapeOfRequestGivesItsSpan(t *testing.T) {
 	for _, text := range []string{
 		`{"resourceSpans":[{"scopeSpans":[{"spans":[7]},{"scope":{}}]}]}`,
@@ -67,7 +74,7 @@ const toolSpan = `{"status":{"code":"STATUS_CODE_ERROR"},"startTimeUnixNano":"18
 {"key":"to","value":{"arrayValue":{"values":[{"boolValue":true},{}]}}}]}}}]}`
 
 func TestStructuredArgumentsBecomeJSON(t *testing.T) {
-	events := Read(parse(t, toolSpan)).Events(4)
+	events := eventsOf(parse(t, toolSpan), 4)
 	if got := string(events[0].Payload); got != `{"tool":"pay","arguments":{"n":9007199254740993,"to":[true,null]}}` || !events[0].SourceTime.IsZero() {
 		t.Errorf("%s at %v", got, events[0].SourceTime)
 	}
@@ -79,13 +86,15 @@ func TestStructuredArgumentsBecomeJSON(t *testing.T) {
 // FuzzParts holds that any part keeps its bytes, and that what is made from it is JSON.
 func FuzzParts(f *testing.F) {
 	f.Add([]byte(`{"x":1,"resourceSpans":[{"resource":{},"scopeSpans":[{"spans":[` + toolSpan + `]}]}]}`))
+	f.Add([]byte(`{"data":[{"processes":{"p":{}},"spans":[{"traceID":"1","spanID":"2","operationName":"x","duration":1,"processID":"p"}]}]}`))
+	f.Add([]byte(`{"context":{"trace_id":1,"span_id":"0x2"},"name":"x","start_time":[1,2],"resource":[],"attributes":{"tool.name":"t","input.value":"{'a':1}"}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		request, err := rawjson.Parse(data)
 		if err != nil {
 			return
 		}
-		for part := range Parts(request) {
-			events := Read(part.Value).Events(1)
+		for part := range FileParts(request) {
+			events := eventsOf(part.Value, 1)
 			if string(events[len(events)-1].Payload) != string(data[part.Start:part.End]) || len(events) == 2 && !json.Valid(events[0].Payload) {
 				t.Fatalf("%+v", events)
 			}

@@ -1,10 +1,11 @@
-// Package otlp reads traces in OTLP/JSON, and turns their spans into events. It does no I/O of its own.
+// Package otlp reads traces, and turns their spans into events. It does no I/O of its own.
 //
-// Spans may follow the GenAI conventions of OpenTelemetry, or OpenInference.
+// A trace is written in OTLP/JSON, in Jaeger's JSON, or as an SDK dumps its spans: fields.go knows their spellings.
+// What a span's attributes mean is a matter of conventions, which attribute.go and role.go know. A [Tally] sees to it
+// that work which several spans report counts once.
 package otlp
 
 import (
-	"encoding/hex"
 	"iter"
 	"slices"
 	"sync"
@@ -14,7 +15,9 @@ import (
 )
 
 // LiveDetails is the details in the opening of a run whose spans came over HTTP.
-const LiveDetails = `{"format":"otlp-http"}`
+const LiveDetails = `{"format":"` + liveFormat + `"}`
+
+const liveFormat = "otlp-http"
 
 // level is one step down from a request to its spans: what a context calls
 // the object, and the names that its list has had in the protocol and in Tempo.
@@ -31,9 +34,6 @@ var levels = []level{
 
 // wrappers are the members under which Tempo and Jaeger return a request.
 var wrappers = level{`"response"`, []string{"trace", "result"}}
-
-// Keys returns the names of which every request has one as a member.
-func Keys() []string { return slices.Concat(levels[0].lists, wrappers.lists) }
 
 // IsRequest reports whether v is an export of traces.
 func IsRequest(v rawjson.Value) bool { return levelsOf(v) != nil }
@@ -141,24 +141,4 @@ func allEmpty(lists []rawjson.Value) bool {
 		}
 	}
 	return !slices.ContainsFunc(lists, func(list rawjson.Value) bool { return list.Exists() && !list.IsArray() })
-}
-
-// TraceID identifies a trace.
-type TraceID [16]byte
-
-func (id TraceID) String() string { return hex.EncodeToString(id[:]) }
-
-// TraceOf returns the trace that a span belongs to, if it names one in hexadecimal or base64.
-func TraceOf(span rawjson.Value) (id TraceID, ok bool) {
-	raw, ok := idOf(rawjson.First(span.Pick("traceId", "trace_id")...), len(id))
-	if !ok {
-		return TraceID{}, false
-	}
-	return TraceID(raw), TraceID(raw) != TraceID{}
-}
-
-// IsRoot reports whether a span has no parent.
-func IsRoot(span rawjson.Value) bool {
-	_, none := appendForm(nil, rawjson.First(span.Pick("parentSpanId", "parent_span_id")...), spanID, 0)
-	return none
 }

@@ -22,14 +22,14 @@ type Subjects struct {
 }
 
 // AddSpan takes the tags among a span's attributes. After an error it has taken none of them.
-func (s *Subjects) AddSpan(span rawjson.Value) error { return s.add(span.Get("attributes")) }
+func (s *Subjects) AddSpan(span rawjson.Value) error { return s.add(attributesOf(span)) }
 
 // AddContext is AddSpan for the resource and the scope in a [Part]'s context.
 func (s *Subjects) AddContext(context []byte) error {
 	parsed, _ := rawjson.Parse(context)
 	c := parsed.Pick("resourceSpans", "scopeSpans")
 	scope := rawjson.First(c[1].Pick("scope", "instrumentationLibrary", "instrumentation_library")...)
-	return s.add(c[0].Get("resource").Get("attributes"), scope.Get("attributes"))
+	return s.add(attributesOf(c[0].Get("resource")), scope.Get("attributes"))
 }
 
 func (s *Subjects) add(lists ...rawjson.Value) error {

@@ -171,7 +171,7 @@ func (v *visit) envelopeOf(run, seq uint64) (event.Event, error) {
 }
 
 func (v *visit) serviceOf(opening event.Event) string {
-	if details, _ := rawjson.Parse(opening.Heading().Details); !strings.HasPrefix(details.Get("format").ShortText(), "otlp-") {
+	if details, _ := rawjson.Parse(opening.Heading().Details); !otlp.IsFormat(details.Get("format").ShortText()) {
 		return ""
 	}
 	first, _ := v.eventOf(opening.Run, 1) // the timeline tells of an event that cannot be read

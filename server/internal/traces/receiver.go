@@ -32,7 +32,7 @@ const (
 	// writers is how many appends are made at once, so that they share a sync.
 	writers = 64
 	// maxRemembered bounds the spans whose identity is kept at hand. A trace counts for traceWeight of them.
-	maxRemembered = 1 << 19
+	maxRemembered = 1 << 18
 	traceWeight   = 16
 )
 
@@ -109,7 +109,11 @@ func (r *Receiver) Receive(w http.ResponseWriter, request *http.Request, body []
 		if b.remark != "" {
 			r.options.Logger.Warn("a part of a request for traces was not recorded", "rejected_spans", b.rejected, "reason", b.remark)
 		}
-		accept(w, request, b.rejected, b.remark)
+		unread := b.unread()
+		if unread != "" {
+			r.options.Logger.Warn("a part of a request for traces was not read", "reason", unread)
+		}
+		accept(w, request, b.rejected, cmp.Or(b.remark, unread))
 	}
 }
 
@@ -130,7 +134,8 @@ func (r *Receiver) record(ctx context.Context, b *batch, sender string, memory *
 			t.Lock()
 			defer t.Unlock()
 			before := t.Spans()
-			err := t.Add(ctx, importer.Delivery{Parts: d.spans, Subjects: d.subjects.Found, Reading: reading})
+			unread, err := t.Add(ctx, importer.Delivery{Parts: d.spans, Subjects: d.subjects.Found, Reading: reading})
+			d.unread = unread
 			r.sealer.watch(t.Open())
 			r.grew(key, t, t.Spans()-before)
 			return err

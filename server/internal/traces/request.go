@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
+	"github.com/docket-ledger/docket/internal/importer/otlp/protobuf"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
@@ -25,7 +27,7 @@ const (
 const (
 	maxSpans = 100_000
 	// maxText bounds it as JSON, and maxRecorded with the resource and scope repeated for each trace.
-	maxText, maxRecorded = 128 << 20, 256 << 20
+	maxText, maxRecorded = protobuf.MaxText, 256 << 20
 	// maxValues bounds the JSON values in one span, and in one resource and scope.
 	maxValues = 1 << 20
 )
@@ -60,6 +62,22 @@ type delivery struct {
 	spans    []otlp.Part
 	subjects otlp.Subjects
 	size     int64
+	// unread says of each span that was recorded and not read, why.
+	unread []string
+}
+
+// unread tells of the spans that were recorded and not read, or returns "".
+func (b *batch) unread() string {
+	count, first := 0, ""
+	for _, id := range b.order {
+		for _, why := range b.traces[id].unread {
+			count, first = count+1, cmp.Or(first, why)
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s recorded and not read in full: %s", output.Count(count, "span"), first)
 }
 
 func mediaTypeOf(request *http.Request) string {
@@ -83,7 +101,7 @@ func (r *Receiver) readBatch(w http.ResponseWriter, request *http.Request, body 
 		return nil, refuse(http.StatusUnsupportedMediaType, "the content encoding is %.100q; expected gzip or none", encoding)
 	}
 	if mediaType == protobufType {
-		body, err = toJSON(body, memory.hold)
+		body, err = fromProtobuf(body, memory)
 	}
 	if err != nil || len(body) == 0 {
 		return &batch{}, err
@@ -97,6 +115,17 @@ func (r *Receiver) readBatch(w http.ResponseWriter, request *http.Request, body 
 		return nil, refuse(http.StatusBadRequest, "the body is not JSON: %v", err)
 	}
 	return r.batchOf(parsed, memory)
+}
+
+func fromProtobuf(wire []byte, memory *account) ([]byte, error) {
+	text, err := protobuf.ToJSON(wire, memory.hold)
+	switch {
+	case errors.Is(err, protobuf.ErrMalformed):
+		return nil, refuse(http.StatusBadRequest, "the body is %v", err)
+	case errors.Is(err, protobuf.ErrTooLarge):
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is %v", err)
+	}
+	return text, err
 }
 
 // gunzip unpacks twice: first to learn the size, which takes no memory.

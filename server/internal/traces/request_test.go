@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/docket-ledger/docket/internal/importer/otlp"
+	"github.com/docket-ledger/docket/internal/importer/otlp/protobuf"
 	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/internal/testkit"
 )
@@ -55,7 +56,7 @@ func TestRefusalsNameTheirCauseAndRecordNothing(t *testing.T) {
 	b := receiverOn(t, testkit.Ledger(t), Options{MaxBody: 1 << 20})
 	good, huge := wireOf(span(1, 1)), []byte(oneSpan+strings.Repeat(" ", 1<<20))
 	deep := text("deep", "")
-	for range maxDepth {
+	for range protobuf.MaxDepth {
 		deep.Value = &commonpb.AnyValue{Value: &commonpb.AnyValue_ArrayValue{ArrayValue: &commonpb.ArrayValue{Values: []*commonpb.AnyValue{deep.Value}}}}
 	}
 	var traces, empty []*tracepb.Span
@@ -114,7 +115,8 @@ func TestWhatIsNotRecordedIsReportedAsAPartialSuccess(t *testing.T) {
 	short := span(1, 3)
 	short.TraceId = short.TraceId[8:]
 	answer := b.post(protobufType, "", wireOf(span(0, 2), span(1, 1), short))
-	number, _, partial, _ := next(answer.Body.Bytes())
+	number, _, tag := protowire.ConsumeTag(answer.Body.Bytes())
+	partial, _ := protowire.ConsumeBytes(answer.Body.Bytes()[max(tag, 0):])
 	// A status has the wire form of a partial success.
 	var s status.Status
 	if err := proto.Unmarshal(partial, &s); err != nil || answer.Code != http.StatusOK || number != 1 || s.Code != 2 || !strings.Contains(s.Message, `"2" has no trace id`) {
@@ -171,7 +173,7 @@ func TestProtobufBecomesTheJSONThatTheLibraryWouldWrite(t *testing.T) {
 	}
 	var data tracepb.TracesData
 	testkit.Check(t, proto.Unmarshal(wire, &data))
-	ours, err := toJSON(wire, unlimited)
+	ours, err := protobuf.ToJSON(wire, unlimited)
 	testkit.Check(t, err)
 	var identities []rawjson.Digest
 	for _, text := range [][]byte{ours, []byte(protojson.Format(&data))} {
@@ -194,7 +196,7 @@ func FuzzRequest(f *testing.F) {
 		mediaType := jsonType
 		if isProtobuf {
 			mediaType = protobufType
-			if text, err := toJSON(body, unlimited); err == nil && !json.Valid(text) {
+			if text, err := protobuf.ToJSON(body, unlimited); err == nil && !json.Valid(text) {
 				t.Fatalf("it became %q", text)
 			}
 		}

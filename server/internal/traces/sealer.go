@@ -77,9 +77,25 @@ func (s *sealer) adopt(ctx context.Context) {
 func (s *sealer) watch(run importer.OpenRun) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if run.Events <= s.open[run.Run].Events {
-		return
+	switch known := s.open[run.Run]; {
+	case run.Events > known.Events:
+		s.wait(run)
+	case run.Events == known.Events && run.Run != 0:
+		s.open[run.Run] = quietRun{run, known.due}
 	}
+}
+
+// postpone is for a run that has grown to so many events since it was last watched.
+func (s *sealer) postpone(run, events uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known, open := s.open[run]; open && events > known.Events {
+		known.Events = events
+		s.wait(known.OpenRun)
+	}
+}
+
+func (s *sealer) wait(run importer.OpenRun) {
 	wait := s.options.Idle
 	if run.Rooted {
 		wait = s.options.Settle
@@ -108,15 +124,16 @@ func (s *sealer) seal(ctx context.Context, isDue func(quietRun) bool) {
 }
 
 func (s *sealer) sealRun(ctx context.Context, run importer.OpenRun) error {
-	seal := event.Draft{Body: event.RunSealed{End: event.Ended}}
-	_, err := s.ledger.Append(ctx, run.Run, ledger.Batch{Events: []event.Draft{seal}, ExpectSeq: run.Events})
+	_, err := s.ledger.Append(ctx, run.Run, ledger.Batch{Events: run.Closing(), ExpectSeq: run.Events})
 	if grown, ok := errors.AsType[*ledger.SequenceError](err); ok {
-		run.Events = grown.Next
-		s.watch(run)
+		s.postpone(run.Run, grown.Next)
 		return nil
 	}
 	if err != nil && !errors.Is(err, event.ErrSealed) {
 		return err
+	}
+	if err == nil && run.Unread != "" {
+		s.options.Logger.Warn("a trace was not all read", "run", run.Run, "reason", run.Unread)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,11 +1,13 @@
-package traces
+// Package protobuf rewrites OTLP in protobuf as OTLP/JSON, within fixed bounds of memory.
+package protobuf
 
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"io"
 	"math"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,8 +17,19 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// maxDepth bounds the nesting of messages.
-const maxDepth = 100
+// MaxDepth bounds the nesting of messages, and MaxText the size of one request as JSON.
+const (
+	MaxDepth = 100
+	MaxText  = 128 << 20
+)
+
+// The reasons for which a request is refused.
+var (
+	ErrMalformed = errors.New("not protobuf of traces")
+	ErrTooLarge  = errors.New("too large")
+)
+
+var errTooLong = fmt.Errorf("%w: it is more than 128 MiB as JSON; send smaller batches", ErrTooLarge)
 
 // maxMerged bounds the copies for messages in pieces, which no exporter sends, and which nested messages would multiply.
 const maxMerged = 1 << 20
@@ -24,12 +37,12 @@ const maxMerged = 1 << 20
 // unknownFields is the key under which a message keeps, in base64, the fields of a newer protocol.
 const unknownFields = "unknownProtobufFields"
 
-// toJSON rewrites an ExportTraceServiceRequest, which has the wire form of TracesData, as OTLP/JSON.
+// ToJSON rewrites an ExportTraceServiceRequest, which has the wire form of TracesData, as OTLP/JSON.
 //
 // It goes by the descriptors and not through protojson, which would drop unknown fields, write ids in base64,
 // refuse a whole batch for one string that was cut within a character, and take 100 bytes for each byte of empty spans.
 // It goes through twice: first to learn the size, for which it then calls hold.
-func toJSON(wire []byte, hold func(size int64) error) ([]byte, error) {
+func ToJSON(wire []byte, hold func(size int64) error) ([]byte, error) {
 	descriptor := (*tracepb.TracesData)(nil).ProtoReflect().Descriptor()
 	var measured transcoder
 	if err := measured.message(wire, descriptor, 0); err != nil {
@@ -99,21 +112,21 @@ func next(wire []byte) (number protowire.Number, kind protowire.Type, value []by
 }
 
 func (t *transcoder) message(wire []byte, d protoreflect.MessageDescriptor, depth int) error {
-	if depth > maxDepth {
-		return refuse(http.StatusBadRequest, "the body has messages that are nested more than %d deep", maxDepth)
+	if depth > MaxDepth {
+		return fmt.Errorf("%w: its messages are nested more than %d deep", ErrMalformed, MaxDepth)
 	}
 	unknown := false
 	var present uint64
 	for rest := wire; len(rest) > 0; {
 		number, kind, _, size := next(rest)
 		if size < 0 {
-			return refuse(http.StatusBadRequest, "the body is not protobuf: in a %s: %v", d.Name(), protowire.ParseError(size))
+			return fmt.Errorf("%w: in a %s: %w", ErrMalformed, d.Name(), protowire.ParseError(size))
 		}
 		switch f := d.Fields().ByNumber(number); {
 		case f == nil || !isWritable(f):
 			unknown = true
 		case kind != wireTypes[f.Kind()]:
-			return refuse(http.StatusBadRequest, "the body is no export of traces: %s has the wrong wire type", f.FullName())
+			return fmt.Errorf("%w: %s has the wrong wire type", ErrMalformed, f.FullName())
 		default:
 			present |= 1 << f.Index()
 		}
@@ -183,7 +196,7 @@ func (t *transcoder) field(wire []byte, f protoreflect.FieldDescriptor, depth in
 			}
 		case count > 1 && f.Kind() == protoreflect.MessageKind:
 			if t.merged += len(single) + len(value); t.merged > maxMerged {
-				return refuse(http.StatusRequestEntityTooLarge, "the body has large messages that come in pieces; send each whole")
+				return fmt.Errorf("%w: it has large messages that come in pieces; send each whole", ErrTooLarge)
 			}
 			single = append(single, value...)
 		default:
@@ -229,8 +242,8 @@ func (t *transcoder) value(wire []byte, f protoreflect.FieldDescriptor, depth in
 	case protoreflect.DoubleKind:
 		t.write(doubleText(math.Float64frombits(fixed)))
 	}
-	if t.size > maxText {
-		return errTooMuch
+	if t.size > MaxText {
+		return errTooLong
 	}
 	return nil
 }
@@ -264,7 +277,7 @@ func (t *transcoder) quote(text []byte) {
 	const digits = "0123456789abcdef"
 	t.write(`"`)
 	plain := 0
-	for i := 0; i < len(text) && t.size <= maxText; i++ {
+	for i := 0; i < len(text) && t.size <= MaxText; i++ {
 		c := text[i]
 		if c >= ' ' && c != '"' && c != '\\' {
 			continue
