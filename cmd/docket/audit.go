@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docket-ledger/docket/internal/audit"
+	"github.com/docket-ledger/docket/internal/cmdline"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report/files"
 	"github.com/docket-ledger/docket/projections/findings"
@@ -19,10 +20,11 @@ const auditHelp = `Say what went wrong in runs: their anomalies, and actions tha
 
   docket audit [RUN...]              the named runs of the ledger, or all of them
   docket audit FILE|FOLDER...        anything that docket import reads; needs no ledger, and records nothing
-  docket audit --trust FILE CAPSULE  the runs of a capsule, once it is verified
+  docket audit --trust FILE CAPSULE  the runs of a capsule, if it is authentic
 
 A name that is both a run and a file is the run; write ./NAME for the file.
-The exit code is 0 whatever is found, unless --fail-on is given.`
+Findings leave the exit code 0, unless --fail-on is given. A capsule that is not verified gives 1.
+If it is unlawful, or fails only a demand, it is still audited in full.`
 
 // auditing is one invocation of docket audit.
 type auditing struct {
@@ -31,7 +33,10 @@ type auditing struct {
 	reports       files.Reports
 	failOn, trust string
 	matches       bool
+	demands       cmdline.Demands
 
+	// failure is the verdict on evidence that is authentic and not verified.
+	failure error
 	summary audit.Summary
 }
 
@@ -39,11 +44,8 @@ func (a *app) auditCommand() *cobra.Command {
 	c := &auditing{app: a, limits: findings.Defaults()}
 	var command *cobra.Command
 	command = a.command("audit [RUN... | FILE...]", "Say what went wrong in runs, transcripts or a capsule", 0, -1, func(args []string) error {
-		// An unset shell variable must not switch a check off.
-		for _, name := range []string{"fail-on", "trust", "html", "csv"} {
-			if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-				return usage("--%s is empty", name)
-			}
+		if err := cmdline.RefuseEmpty(command.Flags(), "dir"); err != nil {
+			return usageError{err}
 		}
 		return c.run(args)
 	})
@@ -55,6 +57,7 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.StringVar(&c.reports.CSV, "csv", "", "write the report to this `FILE`, for a spreadsheet")
 	flags.BoolVar(&c.matches, "matches", false, "also list each action that an intent explains")
 	flags.StringVar(&c.trust, "trust", "", "verify the capsule against this trust `FILE`")
+	c.demands.AddTo(flags)
 	flags.DurationVar(&c.limits.LongRunning, "long-running", c.limits.LongRunning, "the longest `TIME` that a step, cycle or call may last")
 	flags.Uint64Var(&c.limits.LoopFailures, "loop-failures", c.limits.LoopFailures, "the `NUMBER` of failures in a row that make a loop")
 	flags.DurationVar(&c.limits.LowOutputAge, "low-output-age", c.limits.LowOutputAge, "the `TIME` from which a step's output can be low")
@@ -69,7 +72,11 @@ func (c *auditing) run(args []string) error {
 	if c.failOn != "" && findings.Severity(c.failOn).Rank() == 0 {
 		return usage("--fail-on takes info, warning or error, not %q", c.failOn)
 	}
-	if err := errors.Join(c.limits.Check(), c.reports.Check(append(slices.Clip(args), c.trust)...)); err != nil {
+	if c.trust == "" && c.demands.Given() {
+		return usage("demands on a capsule, such as --require-conduct, go with --trust")
+	}
+	inputs := slices.Concat(args, c.demands.Files(), []string{c.trust})
+	if err := errors.Join(c.limits.Check(), c.reports.Check(inputs...)); err != nil {
 		return usageError{err}
 	}
 	err := c.read(args)
@@ -108,19 +115,28 @@ func (c *auditing) list(run audit.Run) error {
 	return nil
 }
 
-// present saves the reports, even of a failed verdict, and lists what was verified.
+// present saves the reports, even of a failed verdict, and lists what is authentic.
 func (c *auditing) present(result *verify.Result, verdict error, describe func(*audit.Audit)) error {
 	audited, err := audit.New(result, verdict, c.limits)
 	if err != nil {
 		return err
 	}
 	describe(audited)
-	if err := errors.Join(verdict, c.reports.Save(audited, c.save)); err != nil {
-		return err
+	unsaved := c.reports.Save(audited, c.save)
+	if unsaved != nil || verdict != nil && !audited.Report.Authentic {
+		return errors.Join(verdict, unsaved)
 	}
-	if audited.Basis == audit.TrustFile && !c.json && !c.reportsToStdout() {
-		fmt.Fprintln(c.out, audited.Report.Text())
+	switch outcome := audited.Report; {
+	case c.json || c.reportsToStdout():
+		if verdict != nil || len(outcome.Warnings) > 0 {
+			fmt.Fprint(os.Stderr, outcome.Headline())
+		}
+	case audited.Basis == audit.TrustFile:
+		fmt.Fprintln(c.out, outcome.Text())
+	case verdict != nil || len(outcome.Warnings) > 0:
+		fmt.Fprintln(c.out, outcome.Headline())
 	}
+	c.failure = verdict
 	for _, run := range audited.Runs {
 		if err := c.list(run); err != nil {
 			return err
@@ -133,6 +149,8 @@ func (c *auditing) present(result *verify.Result, verdict error, describe func(*
 func (c *auditing) verdict() error {
 	least := findings.Severity(c.failOn).Rank()
 	switch {
+	case c.failure != nil:
+		return c.failure
 	case least == 0:
 	case c.summary.Worst >= least:
 		return exitStatus(1)

@@ -13,11 +13,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docket-ledger/docket/engine/gate"
-	"github.com/docket-ledger/docket/engine/shadow"
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/internal/audit"
 	"github.com/docket-ledger/docket/internal/importer"
+	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/ledger"
+	"github.com/docket-ledger/docket/projections/findings"
 	"github.com/docket-ledger/docket/verify"
 )
 
@@ -135,6 +136,11 @@ func (c *auditing) readLedger(l *ledger.Ledger, refs []string, describe func(*au
 		if err != nil {
 			return err
 		}
+		cutOff, err := engine.CutOffFindings(l, id)
+		if err != nil {
+			return err
+		}
+		run.Findings = append(run.Findings, cutOff...)
 		return c.list(run)
 	})
 }
@@ -154,15 +160,39 @@ func (c *auditing) proveLedger(l *ledger.Ledger, refs []string, describe func(*a
 		return err
 	}
 	var capsule bytes.Buffer
-	_, err = l.Export(c.ctx, &capsule, ledger.Selection{Runs: runs, All: len(runs) == 0})
+	// A report on some runs may go to someone who should not read the notes on others.
+	_, err = l.Export(c.ctx, &capsule, ledger.Selection{Runs: runs, All: len(runs) == 0, Notes: len(runs) == 0})
 	if errors.Is(err, ledger.ErrNotFound) && len(runs) == 0 {
 		return errors.New("there is no run to report on")
 	}
 	if err != nil {
 		return err
 	}
-	result, verdict := verify.Evidence(&capsule, trust, verify.Options{Judge: gate.NewJudge(), Proofs: shadow.Verifier{}, Keep: audit.KeepAll})
-	return c.present(result, verdict, describe)
+	result, verdict := c.verify(&capsule, trust)
+	// The evidence shows that such a write has no result, and only the folder that its driver is gone.
+	cutOff := map[uint64][]findings.Finding{}
+	proved := report.Authentic(result, verdict)
+	for i := 0; proved != nil && i < len(proved.Runs); i++ {
+		id := proved.Runs[i].ID
+		if cutOff[id], err = engine.CutOffFindings(l, id); err != nil {
+			return err
+		}
+	}
+	return c.present(result, verdict, func(audited *audit.Audit) {
+		for i, run := range audited.Runs {
+			audited.Runs[i].Findings = append(run.Findings, cutOff[run.ID]...)
+		}
+		describe(audited)
+	})
+}
+
+func (c *auditing) verify(evidence io.Reader, trust *verify.Trust) (*verify.Result, error) {
+	options, err := c.demands.Options()
+	if err != nil {
+		return nil, err
+	}
+	options.Keep = audit.KeepAll
+	return verify.Evidence(evidence, trust, options)
 }
 
 func (c *auditing) readCapsule(path string) error {
@@ -183,9 +213,9 @@ func (c *auditing) readCapsule(path string) error {
 		defer capsule.Close()
 	}
 	digest := sha256.New()
-	result, verdict := verify.Evidence(io.TeeReader(capsule, digest), trust, verify.Options{Judge: gate.NewJudge(), Proofs: shadow.Verifier{}, Keep: audit.KeepAll})
-	if verdict == nil && result.Kind != verify.KindCapsule {
-		return hinted{fmt.Errorf("%s is a %s, and holds no run to audit", path, result.Kind), "docket-verify checks it"}
+	result, verdict := c.verify(io.TeeReader(capsule, digest), trust)
+	if proved := report.Authentic(result, verdict); proved != nil && proved.Kind != verify.KindCapsule {
+		return hinted{fmt.Errorf("%s is a %s, and holds no run to audit", path, proved.Kind), "docket-verify checks it"}
 	}
 	return c.present(result, verdict, func(audited *audit.Audit) { audited.OfEvidence(path, digest) })
 }

@@ -58,7 +58,7 @@ const liveLag = 5 * time.Second
 
 // reader turns events into facts. It goes in the order of the log, in which events refer to each other.
 type reader struct {
-	governed, sourced, incomplete bool
+	governed, sourced, sealed, incomplete bool
 	// past says that the latest source time was not live: the ledger's clock only tells when the run was imported.
 	past     bool
 	previous time.Time
@@ -69,15 +69,22 @@ type reader struct {
 
 // read returns e as a fact, and whether any rule needs more of it than its time.
 func (r *reader) read(e event.Event) (*fact, bool) {
+	if opening, opens := e.Body.(event.RunOpened); opens {
+		r.governed = opening.Mode == event.Governed
+	}
+	if r.governed {
+		// Nothing proves a source time, and one in the far future would stop the rules' clock and keep every intent open.
+		e.SourceTime = time.Time{}
+	}
 	f := &fact{mark: mark{e.Seq, r.timeOf(e)}, body: e.Body, sourced: !e.SourceTime.IsZero(), incomplete: r.incomplete}
 	f.setsClock, r.sourced = r.past && !r.sourced, r.sourced || f.sourced
 	defer r.noteWaiting(e)
 	switch body := e.Body.(type) {
 	case event.RunOpened:
-		r.governed = body.Mode == event.Governed
 	case event.RunResumed:
 		f.expected = r.waiting
 	case event.RunSealed:
+		r.sealed = true
 		for _, c := range r.calls {
 			if (c.underWay || c.doubted) && !r.incomplete {
 				f.unanswered = append(f.unanswered, c)
@@ -108,7 +115,7 @@ func (r *reader) read(e event.Event) (*fact, bool) {
 func (r *reader) timeOf(e event.Event) time.Time {
 	switch {
 	case !e.SourceTime.IsZero():
-		r.previous, r.past = e.SourceTime, !r.governed && e.Time.Sub(e.SourceTime).Abs() > liveLag
+		r.previous, r.past = e.SourceTime, e.Time.Sub(e.SourceTime).Abs() > liveLag
 	case !r.past:
 		r.previous = e.Time
 	}
