@@ -68,6 +68,16 @@ func TestASpanThatComesInTwoFormatsCountsOnce(t *testing.T) {
 	}
 }
 
+func TestADumpIsReadWhateverASpanLacksAndHoweverItIsSpelled(t *testing.T) {
+	const tool = `"attributes":{"gen_ai.operation.name":"execute_tool","gen_ai.tool.name":"pay"}`
+	b := newBench(t)
+	got := b.add(`{"spans":[{"trace_id":340282366920938463463374607431768211455,"span_id":1,"name":"x","start_time":1,"resource":{"a":1},` + tool + `},
+		{"trace_id":"340282366920938463463374607431768211455","span_id":2.0,"resource":{"a": 1},` + tool + `}]}`)
+	if got != (Summary{Runs: 1, Events: 7, ToolCalls: 2, ToolResults: 2}) {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestATraceThatIsNotAllReadSaysSo(t *testing.T) {
 	for want, spans := range map[string][]string{
 		"no span of the trace": {span(1, 1, ""), span(1, 2, "")},

@@ -177,12 +177,17 @@ func (t *traceImport) write(ctx context.Context, plan otlp.Plan) error {
 	}
 	w := t.writer(ctx)
 	w.subjects, w.tags = t.subjects.Found, tags
-	var around []byte
+	var latest []byte
+	var around rawjson.Digest
 	n := 0
 	for row := range t.missing.All() {
 		var steps []step
-		if next := t.transcript.trace.contexts.Get(row[3], row[4]); !bytes.Equal(next, around) {
-			around, steps = next, append(steps, step{Draft: event.Draft{Body: event.SourceRecord{}, Payload: next}})
+		if next := t.transcript.trace.contexts.Get(row[3], row[4]); !bytes.Equal(next, latest) {
+			parsed, _ := rawjson.Parse(next)
+			if identity := otlp.Identity(parsed); identity != around {
+				around, steps = identity, append(steps, step{Draft: event.Draft{Body: event.SourceRecord{}, Payload: next}})
+			}
+			latest = next
 		}
 		raw := t.spanAt(row[1], row[2])
 		span := otlp.Read(raw)

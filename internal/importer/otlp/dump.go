@@ -50,8 +50,8 @@ func isDumped(v rawjson.Value) bool {
 	if !named || idOfSpan(v) == 0 || !nameOf(v).IsString() {
 		return false
 	}
-	// Lines of logs have a timestamp, and nothing that ends.
-	return member(v, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "StartTime", "duration").Exists()
+	// A line of a log may have a name and a timestamp too.
+	return member(v, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "StartTime", "duration", "end_time").Exists()
 }
 
 // groupsOf yields the traces in an answer of Jaeger's, and else the value itself.
@@ -118,7 +118,7 @@ func yieldGroup(group rawjson.Value, yield func(Part) bool) bool {
 		if span.Size() <= event.MaxPayloadSize {
 			span = span.Loaded()
 			resource := rawjson.First(member(span, "resource", "Resource", "process"), processes[span.Get("processID").ShortText()])
-			if isDumped(span) && resource.Size() < event.MaxPayloadSize/4 {
+			if _, named := TraceOf(span); named && resource.Size() < event.MaxPayloadSize/4 {
 				part.Context = dumpedContext(others, resource)
 			}
 		}

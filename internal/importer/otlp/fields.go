@@ -48,12 +48,9 @@ func dumpedID(v rawjson.Value, size int) (id []byte, ok bool) {
 	if id, ok := idOf(v, size); ok || !v.Exists() || v.Size() > 64 {
 		return id, ok
 	}
-	digits, base := v.Scalar(), 10
-	if v.IsString() {
-		if digits, ok = strings.CutPrefix(digits, "0x"); !ok {
-			return nil, false
-		}
-		base = 16
+	digits, base := strings.TrimSuffix(v.Scalar(), ".0"), 10
+	if inHex, ok := strings.CutPrefix(digits, "0x"); ok {
+		digits, base = inHex, 16
 	}
 	n, ok := new(big.Int).SetString(digits, base)
 	if !ok || n.Sign() < 0 || n.BitLen() > 8*size {
