@@ -136,10 +136,10 @@ func (found *attributes) read(list rawjson.Value) {
 func pairs(list rawjson.Value) iter.Seq2[rawjson.Value, rawjson.Value] {
 	return func(yield func(key, value rawjson.Value) bool) {
 		for entry := range list.Elements() {
-			pair := entry.Pick("key", "value", "Key", "Value")
-			if pair[2].Exists() {
+			pair := entry.Pick("key", "value")
+			if !pair[0].Exists() {
 				// So the SDK for Go prints them.
-				pair[0], pair[1] = pair[2], pair[3].Get("Value")
+				pair[0], pair[1] = entry.Get("Key"), entry.Get("Value").Get("Value")
 			}
 			if !yield(pair[0], pair[1]) {
 				return

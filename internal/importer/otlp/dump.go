@@ -23,7 +23,7 @@ func IsFormat(name string) bool {
 
 // Keys returns the names of which a value that has a format has one as a member.
 func Keys() []string {
-	return slices.Concat(levels[0].lists, wrappers.lists, traceKeys, contextKeys, []string{"data", "spans"})
+	return slices.Concat(levels[0].lists, wrappers.lists, spellings[traceSlot], spellings[contextSlot], []string{"data", "spans"})
 }
 
 // FormatOf returns the format of a file's value, or "" if it holds no spans.
@@ -46,12 +46,12 @@ func FormatOf(v rawjson.Value) string {
 
 // isDumped tells a span from what else names a trace and a span, such as a line of a log.
 func isDumped(v rawjson.Value) bool {
-	_, named := TraceOf(v)
-	if !named || idOfSpan(v) == 0 || !nameOf(v).IsString() {
+	if _, named := TraceOf(v); !named {
 		return false
 	}
+	l := layoutOf(v)
 	// A line of a log may have a name and a timestamp too.
-	return member(v, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "StartTime", "duration", "end_time").Exists()
+	return l.id() != 0 && l[nameSlot].IsString() && rawjson.First(l[startNanoSlot], l[startSlot], l[endSlot], l[durationSlot]).Exists()
 }
 
 // groupsOf yields the traces in an answer of Jaeger's, and else the value itself.
@@ -105,7 +105,7 @@ func yieldGroup(group rawjson.Value, yield func(Part) bool) bool {
 						return yield(Part{Value: group})
 					}
 				}
-			case name == "spans" && value.IsArray(), slices.Contains(traceKeys, name), !value.Exists():
+			case name == "spans" && value.IsArray(), slices.Contains(spellings[traceSlot], name), !value.Exists():
 			case int64(len(others))+key.Size()+value.Size() > event.MaxPayloadSize/2:
 				return yield(Part{Value: group})
 			default:

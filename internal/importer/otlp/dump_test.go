@@ -42,8 +42,8 @@ func TestEveryDumpGivesTheSameSpan(t *testing.T) {
 				t.Fatalf("%q: %+v", FormatOf(v), parts)
 			}
 			raw, span := parts[0].Value, Read(parts[0].Value)
-			if id, _ := TraceOf(raw); id.String() != trace || idOfSpan(raw) != 11 || parentOf(raw) != 10 {
-				t.Errorf("span %d of %d in %s", idOfSpan(raw), parentOf(raw), id)
+			if id, _ := TraceOf(raw); id.String() != trace || span.layout.id() != 11 || span.layout.parent() != 10 {
+				t.Errorf("span %d of %d in %s", span.layout.id(), span.layout.parent(), id)
 			}
 			if got := told(eventsOf(raw, 1)); got != `{"tool":"pay"} failed` || span.Output() != "no" || span.Title() != "x (1.5s) failed" {
 				t.Errorf("%s, %q, %q", got, span.Output(), span.Title())

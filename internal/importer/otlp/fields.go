@@ -12,17 +12,80 @@ import (
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
-// This file finds the fields of a span, under the names that OTLP, Jaeger, Zipkin and the SDKs' dumps give them.
+// slot is a field of a span.
+type slot int
+
+const (
+	traceSlot slot = iota
+	idSlot
+	bareIDSlot
+	contextSlot
+	parentSlot
+	referencesSlot
+	nameSlot
+	kindSlot
+	attributesSlot
+	tagsSlot
+	startNanoSlot
+	startSlot
+	timestampSlot
+	endNanoSlot
+	endSlot
+	durationSlot
+	statusSlot
+	statusCodeSlot
+	statusMessageSlot
+	slots
+)
+
+// spellings has the names that OTLP, Jaeger, Zipkin and the SDKs' dumps give each field.
+var spellings = [slots][]string{
+	traceSlot:         {"traceId", "trace_id", "traceID", "TraceID"},
+	idSlot:            {"spanId", "span_id", "spanID", "SpanID"},
+	bareIDSlot:        {"id"},
+	contextSlot:       {"context", "spanContext", "_spanContext", "SpanContext"},
+	parentSlot:        {"parentSpanId", "parent_span_id", "parentSpanID", "parent_id", "parentId", "parent", "Parent", "parentSpanContext"},
+	referencesSlot:    {"references"},
+	nameSlot:          {"name", "operationName", "Name"},
+	kindSlot:          {"kind", "SpanKind"},
+	attributesSlot:    {"attributes", "Attributes"},
+	tagsSlot:          {"tags"},
+	startNanoSlot:     {"startTimeUnixNano", "start_time_unix_nano"},
+	startSlot:         {"start_time", "startTime", "StartTime"},
+	timestampSlot:     {"timestamp"},
+	endNanoSlot:       {"endTimeUnixNano", "end_time_unix_nano"},
+	endSlot:           {"end_time", "endTime", "EndTime"},
+	durationSlot:      {"duration"},
+	statusSlot:        {"status", "Status"},
+	statusCodeSlot:    {"status_code"},
+	statusMessageSlot: {"status_message"},
+}
+
+var slotNamed = func() map[string]slot {
+	all := map[string]slot{}
+	for s, names := range spellings {
+		for _, name := range names {
+			all[name] = slot(s)
+		}
+	}
+	return all
+}()
+
+// layout is a span's fields, found in one pass.
+type layout [slots]rawjson.Value
+
+func layoutOf(span rawjson.Value) (l layout) {
+	for key, value := range span.Members() {
+		if s, known := slotNamed[key.ShortText()]; known && value.Exists() {
+			l[s] = value
+		}
+	}
+	return l
+}
 
 func member(v rawjson.Value, names ...string) rawjson.Value {
 	return rawjson.First(v.Pick(names...)...)
 }
-
-var (
-	traceKeys   = []string{"traceId", "trace_id", "traceID", "TraceID"}
-	spanKeys    = []string{"spanId", "span_id", "spanID", "SpanID"}
-	contextKeys = []string{"context", "spanContext", "_spanContext", "SpanContext"}
-)
 
 // TraceID identifies a trace.
 type TraceID [16]byte
@@ -31,11 +94,12 @@ func (id TraceID) String() string { return hex.EncodeToString(id[:]) }
 
 // TraceOf returns the trace that a span belongs to, if it names one.
 func TraceOf(span rawjson.Value) (id TraceID, ok bool) {
-	raw, ok := idOf(member(span, traceKeys...), len(id))
-	// Other records have a context, or a number for a trace, too.
-	if !ok && idOfSpan(span) != 0 {
-		written := rawjson.First(member(span, traceKeys...), member(member(span, contextKeys...), traceKeys...))
-		raw, ok = dumpedID(written, len(id))
+	raw, ok := idOf(member(span, spellings[traceSlot]...), len(id))
+	if !ok {
+		// Other records have a context, or a number for a trace, too.
+		if l := layoutOf(span); l.id() != 0 {
+			raw, ok = dumpedID(rawjson.First(l[traceSlot], member(l[contextSlot], spellings[traceSlot]...)), len(id))
+		}
 	}
 	if !ok {
 		return TraceID{}, false
@@ -71,64 +135,64 @@ func linkOf(v rawjson.Value) uint64 {
 
 func shortDigest(digest rawjson.Digest) uint64 { return binary.BigEndian.Uint64(digest[:]) | 1 }
 
-func idOfSpan(span rawjson.Value) uint64 {
-	id := member(span, spanKeys...)
-	if !id.Exists() {
-		id = rawjson.First(member(member(span, contextKeys...), spanKeys...), span.Get("id"))
-	}
-	return linkOf(id)
+func (l *layout) id() uint64 {
+	return linkOf(rawjson.First(l[idSlot], member(l[contextSlot], spellings[idSlot]...), l[bareIDSlot]))
 }
 
-func parentOf(span rawjson.Value) uint64 {
-	m := span.Pick("parentSpanId", "parent_span_id", "parentSpanID", "parent_id", "parentId",
-		"parent", "Parent", "parentSpanContext", "references")
-	if parent := rawjson.First(m[:8]...); parent.IsObject() {
-		return linkOf(member(parent, spanKeys...))
+func (l *layout) parent() uint64 {
+	if parent := l[parentSlot]; parent.IsObject() {
+		return linkOf(member(parent, spellings[idSlot]...))
 	} else if parent.Exists() {
 		return linkOf(parent)
 	}
-	for reference := range m[8].Elements() {
+	for reference := range l[referencesSlot].Elements() {
 		if reference.Get("refType").ShortText() == "CHILD_OF" {
-			return linkOf(member(reference, spanKeys...))
+			return linkOf(member(reference, spellings[idSlot]...))
 		}
 	}
 	return 0
 }
 
 // IsRoot reports whether a span has no parent.
-func IsRoot(span rawjson.Value) bool { return parentOf(span) == 0 }
+func IsRoot(span rawjson.Value) bool {
+	l := layoutOf(span)
+	return l.parent() == 0
+}
 
-func nameOf(span rawjson.Value) rawjson.Value { return member(span, "name", "operationName", "Name") }
+func (l *layout) attributes() rawjson.Value { return rawjson.First(l[attributesSlot], l[tagsSlot]) }
 
 // attributesOf returns those of a span or a resource.
 func attributesOf(v rawjson.Value) rawjson.Value {
-	return member(v, "attributes", "tags", "Attributes")
+	l := layoutOf(v)
+	return l.attributes()
 }
 
 // StartOf returns when a span began, in nanoseconds since 1970, or 0.
 func StartOf(span rawjson.Value) uint64 {
-	if nanoseconds, ok := member(span, "startTimeUnixNano", "start_time_unix_nano").Uint(); ok {
-		return nanoseconds
-	}
-	return dumpedTime(member(span, "start_time", "startTime", "StartTime", "timestamp"))
+	l := layoutOf(span)
+	return l.start()
 }
 
-func endOf(span rawjson.Value, start uint64) uint64 {
-	if nanoseconds, ok := member(span, "endTimeUnixNano", "end_time_unix_nano").Uint(); ok {
+func (l *layout) start() uint64 {
+	if nanoseconds, ok := l[startNanoSlot].Uint(); ok {
 		return nanoseconds
 	}
-	m := span.Pick("end_time", "endTime", "EndTime", "duration")
-	if end := rawjson.First(m[:3]...); end.Exists() || start == 0 {
-		return dumpedTime(end)
+	return dumpedTime(rawjson.First(l[startSlot], l[timestampSlot]))
+}
+
+func (l *layout) end() uint64 {
+	if nanoseconds, ok := l[endNanoSlot].Uint(); ok {
+		return nanoseconds
 	}
-	if microseconds, ok := decimal(m[3]); ok && microseconds < 1e15 {
+	microseconds, lasts := decimal(l[durationSlot])
+	if start := l.start(); !l[endSlot].Exists() && start != 0 && lasts && microseconds < 1e15 {
 		return start + uint64(microseconds*1000)
 	}
-	return 0
+	return dumpedTime(l[endSlot])
 }
 
 func decimal(v rawjson.Value) (_ float64, ok bool) {
-	if v.Size() > 64 {
+	if !v.Exists() || v.Size() > 64 {
 		return 0, false
 	}
 	x, err := strconv.ParseFloat(v.Scalar(), 64)
@@ -172,19 +236,18 @@ func timeOf(nanoseconds uint64) time.Time {
 
 // status returns whether the span's status is an error, and the status's message.
 func (s *Span) status() (isError bool, message string) {
-	m := s.raw.Pick("status", "Status", "status_code", "status_message", "tags")
-	status := rawjson.First(m[0], m[1])
-	code := rawjson.First(member(status, "code", "status_code", "Code"), m[2], s.attributes[statusCode].plain(), status)
+	status := s.layout[statusSlot]
+	code := rawjson.First(member(status, "code", "status_code", "Code"), s.layout[statusCodeSlot], s.attributes[statusCode].plain(), status)
 	number, _ := code.Uint()
-	message = rawjson.First(member(status, "message", "description", "Description"), m[3], s.attributes[statusMessage].plain()).Text()
-	tag := s.attributes[errorTag].plain()
-	isTagged := m[4].Exists() && tag.Exists() && !strings.EqualFold(tag.Scalar(), "false")
+	text := member(status, "message", "description", "Description")
+	message = rawjson.First(text, s.layout[statusMessageSlot], s.attributes[statusMessage].plain()).Text()
+	isTagged := s.layout[tagsSlot].Exists() && s.has(errorTag) && !strings.EqualFold(s.text(errorTag), "false")
 	return number == 2 || strings.HasSuffix(strings.ToUpper(code.ShortText()), "ERROR") || isTagged, message
 }
 
 // serves reports whether the span is of the kind SERVER.
 func (s *Span) serves() bool {
-	kind := rawjson.First(member(s.raw, "kind", "SpanKind"), s.attributes[kindTag].plain())
+	kind := rawjson.First(s.layout[kindSlot], s.attributes[kindTag].plain())
 	number, _ := kind.Uint()
 	return number == 2 || strings.HasSuffix(strings.ToUpper(kind.ShortText()), "SERVER")
 }

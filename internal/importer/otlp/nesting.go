@@ -48,7 +48,7 @@ type report struct {
 }
 
 func reportOf(s *Span) *report {
-	r := &report{parent: parentOf(s.raw), end: s.end.UnixMicro(), claim: claim{start: s.start.UnixMicro(), role: s.role}}
+	r := &report{parent: s.layout.parent(), end: s.end.UnixMicro(), claim: claim{start: s.start.UnixMicro(), role: s.role}}
 	name, id := s.text(model), s.text(responseID)
 	if s.role == toolRole {
 		call := s.call()

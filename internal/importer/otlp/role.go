@@ -107,8 +107,11 @@ func (s *Span) impliedRole() role {
 
 // defers reports whether Pydantic AI left the tool with that signal, which its older spans have as their error.
 func (s *Span) defers(signal string) bool {
+	if s.has(deferral) || !s.has(callID) {
+		return s.text(deferral) == signal
+	}
 	_, message := s.status()
-	return s.text(deferral) == signal || s.has(callID) && (message == signal || strings.HasPrefix(message, signal+":"))
+	return message == signal || strings.HasPrefix(message, signal+":")
 }
 
 func (s *Span) hasTokens() bool { return s.has(inputTokens) || s.has(outputTokens) }
@@ -176,7 +179,7 @@ func (s *Span) looksLikeCall() bool {
 	if strings.Contains(strings.ToLower(s.name), "tool") && nameOfCall.MatchString(strings.ToLower(s.name)) {
 		return true
 	}
-	for key, value := range pairs(attributesOf(s.raw)) {
+	for key, value := range pairs(s.layout.attributes()) {
 		name := strings.ToLower(key.ShortText())
 		// Most spans are of HTTP and databases, and are spared the expressions.
 		isCall := strings.Contains(name, "to") && keyOfCall.MatchString(name)

@@ -13,6 +13,7 @@ import (
 // Span is one span of a trace.
 type Span struct {
 	raw        rawjson.Value
+	layout     layout
 	name       string
 	start, end time.Time
 	attributes attributes
@@ -21,9 +22,9 @@ type Span struct {
 
 // Read takes v for a span, whatever it lacks.
 func Read(v rawjson.Value) *Span {
-	start := StartOf(v)
-	s := &Span{raw: v, name: nameOf(v).Text(), start: timeOf(start), end: timeOf(endOf(v, start))}
-	s.attributes.read(attributesOf(v))
+	s := &Span{raw: v, layout: layoutOf(v)}
+	s.name, s.start, s.end = s.layout[nameSlot].Text(), timeOf(s.layout.start()), timeOf(s.layout.end())
+	s.attributes.read(s.layout.attributes())
 	s.role = s.findRole()
 	return s
 }

@@ -39,7 +39,7 @@ type link struct {
 
 // enter returns the span's report, unless it has none or repeats another in all that counts.
 func (t *Tally) enter(s *Span) *report {
-	id, l := idOfSpan(s.raw), link{parent: parentOf(s.raw)}
+	id, l := s.layout.id(), link{parent: s.layout.parent()}
 	t.known, t.rooted = t.known || s.role != unknownRole, t.rooted || l.parent == 0
 	t.hasAgent = t.hasAgent || s.role == agentRole
 	t.asksForTools = t.asksForTools || s.role == modelRole && s.asksForTools()
