@@ -7,6 +7,7 @@ import (
 
 	"github.com/docket-ledger/docket/engine/internal/action"
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/unread"
 	"github.com/docket-ledger/docket/projections"
 )
 
@@ -14,7 +15,8 @@ import (
 type Reconsidered struct {
 	Run, Seq uint64
 	Tool     string
-	// Outcome is empty if the call's payload is not at hand, or the call is hidden.
+	// Outcome is empty if the call's payload is not at hand, or the call is hidden. It is also
+	// empty, as Tool is, where Seq is no call but a part of an observed run's source that was not read.
 	Decision
 	// Failed says that no rule gave the outcome, and Reason says why.
 	Failed bool
@@ -26,6 +28,7 @@ type Reconsidered struct {
 func (p *Policy) Reconsider(events iter.Seq2[event.Event, error]) iter.Seq2[Reconsidered, error] {
 	return func(yield func(Reconsidered, error) bool) {
 		var state projections.Run
+		var missing unread.Detector
 		for e, err := range events {
 			if err == nil {
 				if err = state.Apply(e); err != nil {
@@ -36,11 +39,21 @@ func (p *Policy) Reconsider(events iter.Seq2[event.Event, error]) iter.Seq2[Reco
 				yield(Reconsidered{}, err)
 				return
 			}
+			if missing.Observe(e) && !yield(notRead(e), nil) {
+				return
+			}
 			if call, ok := e.Body.(event.ToolCall); ok && !yield(p.reconsider(e, call, &state), nil) {
 				return
 			}
 		}
 	}
+}
+
+// notRead stands for the calls that a part of an observed run's source may hold.
+func notRead(e event.Event) Reconsidered {
+	r := Reconsidered{Run: e.Run, Seq: e.Seq, Failed: true}
+	r.Reason = "not evaluated: a part of the source was not read, and may hold a call"
+	return r
 }
 
 func (p *Policy) reconsider(e event.Event, call event.ToolCall, state *projections.Run) Reconsidered {

@@ -24,7 +24,7 @@ func yieldTrajectories(v rawjson.Value, within string, yield func(transcript) bo
 	m := v.Pick("steps", "subagent_trajectories", "agent", "trajectory_id", "session_id")
 	steps, subagents, model := m[0], m[1], m[2].Get("model_name").ShortText()
 	if !steps.IsArray() {
-		return yield(unread(item{Value: v}, expectedTrajectory))
+		return yield(stray(item{Value: v}, expectedTrajectory))
 	}
 	apart := func(value rawjson.Value) bool {
 		if value.Start == subagents.Start {
@@ -68,6 +68,9 @@ func readStep(c *converter, step rawjson.Value, model string) {
 	}
 	c.time = provider.Time(m[1])
 	role, _ := provider.RoleNamed(m[0].ShortText())
+	if provider.HasLooseObservation(step) {
+		c.add(admission(step, "an observation names no call, so it is not read as a result"))
+	}
 	seq := c.emit(event.Message{Role: role}, step.Bytes())
 	// A copied step was paid for in the trajectory that it came from.
 	if m[4].IsObject() && !m[6].IsTrue() {
@@ -75,12 +78,14 @@ func readStep(c *converter, step rawjson.Value, model string) {
 	}
 	for entry := range calls.Elements() {
 		call := entry.Pick("tool_call_id", "function_name", "arguments")
+		if call[1].TextStart(8) == "" {
+			c.add(admission(entry, provider.NamelessCall))
+		}
 		c.call(provider.Call{ID: call[0].Scalar(), Tool: call[1].Text(), Arguments: call[2]}, seq)
 	}
 	for entry := range results.Elements() {
-		if r := entry.Pick("source_call_id", "content", "is_error", "extra"); r[0].Exists() {
-			status := provider.Status(r[2].IsTrue() || r[3].Get("is_error").IsTrue(), r[1])
-			c.result(provider.Part{Call: provider.Call{ID: r[0].Scalar()}, Status: status, Raw: entry}, seq)
+		if entry.Get("source_call_id").Exists() {
+			c.result(provider.ATIFResult(entry), seq)
 		}
 	}
 }

@@ -2,8 +2,7 @@ package importer
 
 import (
 	"iter"
-	"regexp"
-	"strings"
+	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/provider"
@@ -23,7 +22,7 @@ func isCodexLine(v rawjson.Value) bool {
 // rollout reads a whole file as one run: a fork or a resumption repeats session_meta within it.
 func rollout(whole rawjson.Value, lines iter.Seq[item]) transcript {
 	t := transcript{family: codexFamily, format: named("codex-rollout"), items: lines, fits: fits(whole)}
-	t.newReader = func() reader { return new(codexReader).read }
+	t.newReader = func() reader { return (&codexReader{failed: map[group]bool{}}).read }
 	for it := range lines {
 		if m := it.Pick("type", "payload", "id"); m[0].ShortText() == "session_meta" {
 			t.id = usableID(m[1].Get("id"))
@@ -42,24 +41,38 @@ type codexReader struct {
 	// unpaired is the latest usage, and the type of its line, until a line of the other type repeats it.
 	unpaired     event.ModelCall
 	unpairedType string
+	// failed has the calls that an event has called failures, until their output comes, which does not say so.
+	failed map[group]bool
+	fork   fork
 }
 
 func (r *codexReader) read(c *converter, v rawjson.Value) {
 	m := v.Pick("type", "payload", "timestamp")
 	c.time = provider.Time(m[2])
 	lineType, payload := m[0].ShortText(), m[1]
-	switch {
-	case lineType == "turn_context":
+	copied := r.fork.copied(lineType, payload, c.time)
+	switch lineType {
+	case "turn_context":
 		r.model = payload.Get("model").ShortText()
-	case lineType == "response_item" && readCodexItem(c, v, payload), !payload.Exists() && readCodexItem(c, v, v):
-		return
-	case lineType == "event_msg" || lineType == "token_usage_record":
-		if usage, isNew := r.usage(lineType, payload); isNew {
+	case "event_msg", "token_usage_record":
+		if usage, isNew := r.usage(lineType, payload); isNew && !copied {
 			c.emit(usage, v.Bytes())
 			return
 		}
+		if !copied {
+			r.readEvent(c, payload)
+		}
+	case "session_meta", "compacted":
+	default:
+		if lineType != "response_item" && !payload.Exists() {
+			payload = v
+		}
+		if !copied {
+			r.readItem(c, v, payload)
+			return
+		}
 	}
-	c.keep(v, codexLine)
+	c.emit(event.SourceRecord{}, v.Bytes())
 }
 
 // usage returns what a response cost, the first time that a line tells it.
@@ -89,41 +102,53 @@ func (r *codexReader) usage(lineType string, payload rawjson.Value) (usage event
 	return usage, true
 }
 
-// readCodexItem records a line whose item is a message, a call or a result, and reports whether it was.
-func readCodexItem(c *converter, line, item rawjson.Value) bool {
-	m := item.Pick("type", "role", "call_id", "id", "name", "arguments", "input", "action", "output")
-	call := provider.Call{ID: rawjson.First(m[2], m[3]).Scalar(), Tool: m[4].Text(), Arguments: rawjson.First(m[5:8]...)}
-	switch m[0].ShortText() {
-	case "message":
-		c.message(line, provider.ReadAs(item, m[1].ShortText()))
-	case "local_shell_call":
-		call.Tool = "local_shell"
-		fallthrough
-	case "function_call", "custom_tool_call":
-		c.call(call, c.emit(event.SourceRecord{}, line.Bytes()))
-	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
-		c.result(provider.Part{Call: call, Status: codexStatus(m[8]), Raw: line}, 0)
+// uncounted are the items by which a model searches or draws on its provider's side, and does nothing on the machine.
+var uncounted = []string{"web_search_call", "tool_search_call", "tool_search_output", "image_generation_call"}
+
+// readItem records a line that may hold an item of the Responses API.
+func (r *codexReader) readItem(c *converter, line, item rawjson.Value) {
+	about := item.Pick("type", "role")
+	kind := about[0].ShortText()
+	m, _ := provider.Read(item)
+	switch {
+	case kind == "message":
+		c.message(line, provider.ReadAs(item, about[1].ShortText()))
+	case slices.Contains(uncounted, kind):
+		c.emit(event.SourceRecord{}, line.Bytes())
+	case m.Format == provider.Responses && m.Role == "":
+		for i, p := range m.Parts {
+			if id := byID(p.Call.ID); p.Kind == provider.ResultPart && r.failed[id] {
+				m.Parts[i].Status = event.StatusFailed
+				delete(r.failed, id)
+			}
+		}
+		c.message(line, m)
+	case item.Start != line.Start && provider.LooksLikeCall(item):
+		c.add(admission(line, "the item looks like a call or a result, and is of no known type"))
+		c.emit(event.SourceRecord{}, line.Bytes())
 	default:
-		return false
+		c.keep(line, codexLine)
 	}
-	return true
 }
 
-var failedExit = regexp.MustCompile(`(?m)^(Exit code:|Process exited with code) -?[1-9]`)
-
-// codexStatus also infers a failure from the exit code that Codex puts before or beside a command's output.
-func codexStatus(output rawjson.Value) event.Status {
-	start := provider.Opening(output, 256)
-	header, _, hasHeader := strings.Cut(start, "\nOutput:")
-	status := provider.Status(string(output.Get("success").Bytes()) == "false", output)
-	failed := hasHeader && failedExit.MatchString(header)
-	if strings.HasPrefix(start, `{"output"`) {
-		wrapped, _ := rawjson.Parse([]byte(output.Text()))
-		code := wrapped.Get("metadata").Get("exit_code")
-		failed = code.Exists() && code.Scalar() != "0"
+// readEvent takes note of an event that ends a call. The call and its output are items of their own.
+func (r *codexReader) readEvent(c *converter, payload rawjson.Value) {
+	if payload.Get("type").ShortText() == "item_completed" {
+		payload = payload.Get("item")
 	}
-	if failed && status == event.StatusOK {
-		return event.StatusInferred
+	e := payload.Pick("type", "call_id", "id", "result", "success", "status", "source")
+	switch e[0].ShortText() {
+	case "mcp_tool_call_end", "patch_apply_end", "McpToolCall", "FileChange":
+		result := rawjson.First(e[3].Get("Ok"), e[3]).Pick("Err", "isError", "is_error")
+		failed := result[0].Exists() || result[1].IsTrue() || result[2].IsTrue() || e[4].Scalar() == "false" || e[5].ShortText() == "failed"
+		if call := (provider.Call{ID: rawjson.First(e[1], e[2]).Scalar()}); failed && c.open.has(call) {
+			r.failed[byID(call.ID)] = true
+		}
+	case "exec_command_end", "CommandExecution":
+	default:
+		return
 	}
-	return status
+	if c.calls == 0 && e[6].ShortText() != "user_shell" && c.whole != nil && c.whole().calls == 0 {
+		c.add(admission(payload, "an event tells of a call, and the rollout has no item for any"))
+	}
 }

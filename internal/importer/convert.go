@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"sync"
 	"time"
 
 	"github.com/docket-ledger/docket/event"
@@ -22,11 +23,24 @@ type converter struct {
 	// time is the source's for the item at hand.
 	time time.Time
 	open openCalls
+	seen seen
 	meter
+	pairing
 }
 
-func newConverter(add func(step) uint64) *converter {
-	return &converter{add: add, open: openCalls{}}
+// newConverter returns a converter for the transcript's items.
+func (t transcript) newConverter(add func(step) uint64) *converter {
+	c := &converter{add: add, open: openCalls{}, seen: seen{}}
+	c.whole = sync.OnceValue(func() pairing {
+		ahead, read := &converter{add: func(step) uint64 { return 0 }, open: openCalls{}, seen: seen{}}, t.newReader()
+		for it := range t.items {
+			if ahead.convert(read, it); ahead.pairs > 0 {
+				break
+			}
+		}
+		return ahead.pairing
+	})
+	return c
 }
 
 func (c *converter) convert(read reader, it item) {
@@ -47,6 +61,11 @@ func admission(v rawjson.Value, why string) step {
 	return step{event.Draft{Body: event.Custom{Name: event.Unread}, Payload: []byte(why)}, &problem{v.Start, why}}
 }
 
+func isAdmission(s step) bool {
+	_, custom := s.Body.(event.Custom)
+	return custom && s.problem != nil
+}
+
 func (c *converter) emit(body event.Body, payload []byte) uint64 {
 	return c.add(step{Draft: event.Draft{Body: body, Payload: payload, SourceTime: c.time}})
 }
@@ -58,42 +77,71 @@ func (c *converter) keep(v rawjson.Value, among kind) {
 	switch k := kindOf(v); {
 	case !v.IsObject():
 		c.unparsed(v, "expected "+string(among)+", which is a JSON object")
-	case k != unknown && k != among:
+	// An exchange, and a message without a role, are told by members that a line of any format may have.
+	case k != unknown && k != among && k != exchange && (k != message || v.Get("role").Exists()):
 		c.unparsed(v, "expected "+string(among)+", found "+string(k))
 	default:
+		if provider.LooksLikeCall(v) {
+			c.add(admission(v, "the line looks like a call or a result, and is of no known type"))
+		}
 		c.emit(event.SourceRecord{}, v.Bytes())
 	}
 }
 
 func (c *converter) call(call provider.Call, within uint64) {
 	draft := call.Draft(within)
+	c.calls++
 	c.open.add(call, c.emit(draft.Body, draft.Payload))
 }
 
-func (c *converter) result(result provider.Part, within uint64) uint64 {
-	call, _ := c.open.answer(result.Call)
-	return c.emit(event.ToolResult{Call: call, Status: result.Status, Message: within}, result.Raw.Bytes())
+func (c *converter) result(result provider.Part, within uint64) {
+	call, paired := c.open.answer(result.Call)
+	if paired {
+		c.pairs++
+	} else if c.nothingPairsAtResult() {
+		c.add(admission(result.Raw, "no result answers any call, so the two are linked in a way that is not known"))
+	}
+	c.emit(event.ToolResult{Call: call, Status: result.Status, Message: within}, result.Raw.Bytes())
 }
 
-// message records a message, whose event holds the whole record that it came in.
-func (c *converter) message(record rawjson.Value, m provider.Message) {
+// measured records a message and what it cost.
+func (c *converter) measured(record rawjson.Value, m provider.Message) {
+	if m.Usage != nil && m.Role == "" && len(m.Parts) == 0 {
+		c.emit(*m.Usage, record.Bytes())
+	} else if usage := c.message(record, m); usage != nil {
+		c.emit(*usage, nil)
+	}
+}
+
+// message records a message, whose event holds the whole record that it came in. It returns the usage that is new.
+func (c *converter) message(record rawjson.Value, m provider.Message) *event.ModelCall {
+	// An event that holds several results does not tell which of them it is.
+	single := m.Count(provider.ResultPart) == 1
+	if m.Revised {
+		m = c.seen.newIn(m)
+	}
 	if m.Unread != "" {
 		c.add(admission(record, m.Unread))
+	} else if c.nothingPairsAtMessage(m) {
+		c.add(admission(record, "the conversation goes on after its calls and has no result, so results are written in a way that is not known"))
 	}
-	if result, ok := m.AsResult(); ok {
+	if result, ok := m.AsResult(); ok && single {
 		result.Raw = record
 		c.result(result, 0)
-		return
+		return m.Usage
 	}
-	seq := c.emit(event.Message{Role: m.Role}, record.Bytes())
+	var body event.Body = event.SourceRecord{}
+	if m.Role != "" {
+		body = event.Message{Role: m.Role}
+	}
+	seq := c.emit(body, record.Bytes())
 	for _, part := range m.Parts {
-		if part.Kind == provider.CallPart {
+		switch part.Kind {
+		case provider.CallPart:
 			c.call(part.Call, seq)
-		}
-	}
-	for _, part := range m.Parts {
-		if part.Kind == provider.ResultPart {
+		case provider.ResultPart:
 			c.result(part, seq)
 		}
 	}
+	return m.Usage
 }

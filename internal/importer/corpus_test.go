@@ -5,7 +5,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/docket-ledger/docket/event"
@@ -90,5 +93,77 @@ func TestRealTranscriptsGiveThePublishedCounts(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// sampleCall is a call as the samples' expected.json has it.
+type sampleCall struct {
+	Tool      string
+	Arguments any
+	Failed    bool
+}
+
+func (b *bench) sampleCalls() (calls []sampleCall) {
+	places := map[[2]uint64]int{}
+	for _, e := range b.events() {
+		switch body := e.Body.(type) {
+		case event.ToolCall:
+			var call sampleCall
+			testkit.Check(b.t, json.Unmarshal(e.Payload.Bytes, &call))
+			places[[2]uint64{e.Run, e.Seq}], calls = len(calls), append(calls, call)
+		case event.ToolResult:
+			place, paired := places[[2]uint64{e.Run, body.Call}]
+			if !paired {
+				b.t.Errorf("result %d of run %d answers no call", e.Seq, e.Run)
+				continue
+			}
+			calls[place].Failed = !body.Status.Succeeded()
+		}
+	}
+	return calls
+}
+
+func TestSampleTranscriptsAreReadRightOrSaidToBeUnread(t *testing.T) {
+	folder := testkit.Corpus(t, "samples")
+	data, err := os.ReadFile(filepath.Join(folder, "expected.json"))
+	testkit.Check(t, err)
+	var samples []struct {
+		Files       []string
+		Must        string
+		Runs        uint64
+		ToolCalls   uint64 `json:"tool_calls"`
+		ToolResults uint64 `json:"tool_results"`
+		ModelCalls  uint64 `json:"model_calls"`
+		Calls       []sampleCall
+	}
+	testkit.Check(t, json.Unmarshal(data, &samples))
+	tried := 0
+	for _, want := range samples {
+		name := want.Files[0]
+		if kind, _, _ := strings.Cut(name, "/"); want.ModelCalls > 0 || slices.Contains([]string{"jaeger", "span-dump"}, kind) {
+			continue // a trace
+		}
+		tried++
+		t.Run(name, func(t *testing.T) {
+			text, err := os.ReadFile(filepath.Join(folder, name))
+			testkit.Check(t, err)
+			b := newBench(t)
+			got := b.add(string(text))
+			if want.Must == "read or refuse" && got.Unread > 0 {
+				return
+			}
+			if got.Runs != max(want.Runs, 1) || got.ToolCalls != want.ToolCalls || got.ToolResults != want.ToolResults || b.warnings != nil {
+				t.Errorf("%+v %q", got, b.warnings)
+			}
+			if calls := b.sampleCalls(); want.Calls != nil && !reflect.DeepEqual(calls, want.Calls) {
+				t.Errorf("got %+v, want %+v", calls, want.Calls)
+			}
+			if again := b.add(string(text)); again != (Summary{Known: got.Runs}) {
+				t.Errorf("again: %+v", again)
+			}
+		})
+	}
+	if tried == 0 {
+		t.Fatal("the corpus lists no transcript")
 	}
 }

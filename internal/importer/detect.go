@@ -16,6 +16,8 @@ const (
 	unknown    kind = ""
 	message    kind = "a chat message"
 	document   kind = "a conversation or an ATIF trajectory"
+	exchange   kind = "a request or a response"
+	execLine   kind = "a line of codex exec"
 	claudeLine kind = "a line of Claude Code"
 	codexLine  kind = "a line of a Codex rollout"
 	traces     kind = "a trace"
@@ -29,12 +31,15 @@ var kinds = []struct {
 	is   func(rawjson.Value) bool
 }{
 	{claudeLine, []string{"message"}, isClaudeMessage},
-	{document, []string{"messages", "traj"}, func(v rawjson.Value) bool { return messageList(v).Exists() }},
+	{document, recordKeys, isRecord},
 	{document, []string{"steps"}, isTrajectory},
 	{codexLine, []string{"payload", "record_type", "instructions"}, isCodexLine},
 	{traces, otlp.Keys(), func(v rawjson.Value) bool { return otlp.FormatOf(v) != "" }},
+	{execLine, []string{"item", "thread_id", "session_id"}, isExecLine},
 	{message, []string{"role"}, isMessage},
 	{plainLine, []string{"run"}, isPlainLine},
+	{message, []string{"type", "parts", "content", "projectHash"}, isMessage},
+	{exchange, exchangeKeys, isExchange},
 }
 
 func kindOf(v rawjson.Value) kind {
@@ -65,7 +70,7 @@ func detect(items iter.Seq[item], withinArrays bool) kind {
 			if k = detect(elements(it.Value), false); k == message {
 				k = document
 			}
-		} else if it.IsArray() && messageList(it.Value).Exists() {
+		} else if it.IsArray() && isMessageList(it.Value) {
 			k = document
 		}
 		if k == message {
@@ -99,11 +104,13 @@ func records(top iter.Seq[item]) iter.Seq[item] {
 func transcripts(ctx context.Context, f *file, k kind, top iter.Seq[item]) (iter.Seq[transcript], error) {
 	switch k {
 	case message:
-		return one(conversation(f.source.Whole(), rawjson.Value{}, top)), nil
+		return one(conversation(f.source.Whole(), nil, top)), nil
 	case claudeLine:
 		return claudeSessions(ctx, f, records(top))
 	case codexLine:
 		return one(rollout(f.source.Whole(), records(top))), nil
+	case execLine:
+		return execThreads(ctx, f, records(top))
 	case traces:
 		return tracesIn(ctx, f, records(top))
 	case plainLine:
@@ -117,12 +124,12 @@ func documents(all iter.Seq[item]) iter.Seq[transcript] {
 	return func(yield func(transcript) bool) {
 		for it := range all {
 			var more bool
-			if list := messageList(it.Value); list.Exists() {
-				more = yield(conversation(it.Value, list, elements(list)))
-			} else if isTrajectory(it.Value) {
+			if isTrajectory(it.Value) && !isRecord(it.Value) {
 				more = yieldTrajectories(it.Value, "", yield)
+			} else if lists := messageLists(it.Value); lists != nil {
+				more = yield(conversation(it.Value, lists, elements(lists...)))
 			} else {
-				more = yield(unread(it, expectedRecord))
+				more = yield(stray(it, expectedRecord))
 			}
 			if !more {
 				return
@@ -133,11 +140,13 @@ func documents(all iter.Seq[item]) iter.Seq[transcript] {
 
 func one[T any](value T) iter.Seq[T] { return func(yield func(T) bool) { yield(value) } }
 
-func elements(array rawjson.Value) iter.Seq[item] {
+func elements(arrays ...rawjson.Value) iter.Seq[item] {
 	return func(yield func(item) bool) {
-		for element := range array.Elements() {
-			if !yield(item{Value: element}) {
-				return
+		for _, array := range arrays {
+			for element := range array.Elements() {
+				if !yield(item{Value: element}) {
+					return
+				}
 			}
 		}
 	}

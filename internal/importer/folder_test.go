@@ -24,7 +24,7 @@ func TestAFolderSkipsOtherFilesButNoDamagedTranscript(t *testing.T) {
 	b.SpoolDir = filepath.Join(root, "ledger")
 	skipped := map[string]string{
 		"README.md": lines("# Notes", "A message:", ask), "empty": "", "package.json": `{"name":"x"}`, "cut.json": `{"name":`,
-		"picture.png": "\x89PNG\r\n\x00", "wide.bin": "a\x00b\x00c", "old.jsonl.zst": "\x28\xb5\x2f\xfd",
+		"picture.png": "\x89PNG\r\n\x00", "wide.bin": "a\x00b\x00c", "notes.zst": zstdPacked("notes"),
 	}
 	failures := b.addFolder(root, map[string]string{"ledger/own.json": list, ".git/x.json": list})
 	if len(failures) != 1 || !strings.HasSuffix(failures[0], "holds no transcript") {

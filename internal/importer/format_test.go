@@ -31,6 +31,8 @@ func (b *bench) story() (told []string) {
 			}
 		case event.ModelCall:
 			text = fmt.Sprintf("model_call {%s %d %d}", body.Model, body.InputTokens, body.OutputTokens)
+		case event.Custom:
+			text = body.Name
 		case event.Command:
 			if text = "command"; body.ExitCode != nil {
 				text += fmt.Sprint(" ", *body.ExitCode)
@@ -73,9 +75,9 @@ func TestAnthropicBlocksBecomeCallsAndResults(t *testing.T) {
 	b := newBench(t)
 	b.add(anthropic)
 	equal(t, b.story(), "run in.json#1", "source_record", "message {assistant}",
-		`call in 2 {"id":"s","tool":"web_search","arguments":{}}`, `call in 2 {"id":"a","tool":"read","arguments":{"n":1}}`,
-		`call in 2 {"id":"b","tool":"read","arguments":{}}`, `call in 2 {"id":"c","tool":"m"}`, "tool_result {3 failed} in 2", "model_call {claude-x 321 4}",
-		"message {user}", "tool_result {5 failed} in 9", "tool_result {4 ok} in 9", "tool_result {6 ok} at 00:00:01")
+		`call in 2 {"id":"s","tool":"web_search","arguments":{}}`, "tool_result {3 failed} in 2", `call in 2 {"id":"a","tool":"read","arguments":{"n":1}}`,
+		`call in 2 {"id":"b","tool":"read","arguments":{}}`, `call in 2 {"id":"c","tool":"m"}`, "model_call {claude-x 321 4}",
+		"message {user}", "tool_result {6 failed} in 9", "tool_result {5 ok} in 9", "tool_result {7 ok} at 00:00:01")
 	if details := b.payloads("run_opened")[0]; !strings.Contains(details, "anthropic-messages") {
 		t.Error(details)
 	}
@@ -176,6 +178,8 @@ func TestCodexFailuresAreReadFromTheOutput(t *testing.T) {
 		`"Chunk ID: 1\nProcess exited with code -1\nOutput:\n"`:      event.StatusInferred,
 		`"{\"output\":\"x\",\"metadata\":{\"exit_code\":1}}"`:        event.StatusInferred,
 		`"{\"output\":\"Error\",\"metadata\":{\"exit_code\":0}}"`:    event.StatusOK,
+		`"apply_patch verification failed: no such line"`:            event.StatusInferred,
+		`"{\"content\":[],\"isError\":true}"`:                        event.StatusFailed,
 		`{"content":"no","success":false}`:                           event.StatusFailed,
 		`"The manual says\nExit code: 1 means that nothing matched"`: event.StatusOK,
 	} {
@@ -202,8 +206,8 @@ func TestATIFSubagentsAreRunsOfTheirOwn(t *testing.T) {
 	b := newBench(t)
 	child := trajectory("child", `,"subagent_trajectories":[`+trajectory("grandchild", "")+`,7]`, atifSteps[1])
 	got := b.add(trajectory("", `,"final_metrics":{"total_steps":4},"subagent_trajectories":[`+child+`]`, atifSteps...))
-	equal(t, b.story(), "run s", "source_record", "message {user} at 00:00:01.25", "message {assistant}", "message {assistant}", "model_call {m 3 1}",
-		`call in 4 {"id":"a","tool":"f","arguments":{}}`, "tool_result {6 inferred_failure} in 4", "unparsed", "source_record",
+	equal(t, b.story(), "run s", "source_record", "message {user} at 00:00:01.25", "message {assistant}", "docket.unread", "message {assistant}", "model_call {m 3 1}",
+		`call in 5 {"id":"a","tool":"f","arguments":{}}`, "tool_result {7 inferred_failure} in 5", "unparsed", "source_record",
 		"run child", "source_record", "message {assistant}", "run grandchild", "source_record", "run in.json#4-unparsed", "unparsed")
 	if got.Runs != 3 || got.Skipped != 2 || !slices.Contains(b.payloads("source_record"), `{"final_metrics":{"total_steps":4}}`) {
 		t.Errorf("%+v %q", got, b.payloads("source_record"))

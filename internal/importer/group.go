@@ -115,7 +115,7 @@ func (g grouping) transcripts(ctx context.Context, expected string, of func(iter
 				continue
 			}
 			for it := range g.items(rows) {
-				if !yield(unread(it, expected)) {
+				if !yield(stray(it, expected)) {
 					return
 				}
 			}

@@ -35,7 +35,9 @@ type Summary struct {
 	Known uint64 `json:"already_recorded"`
 	// Continued counts, among the Runs, those that hold the rest of a transcript that has grown.
 	Continued uint64 `json:"continued,omitempty"`
-	// SkippedFiles counts the files of folders that are no transcripts.
+	// Corrected counts, among the Runs, those that hold anew a transcript which an earlier version misread.
+	Corrected uint64 `json:"corrected,omitempty"`
+	// SkippedFiles counts the files of folders that were not read. One that looks like a transcript is Unread too.
 	SkippedFiles uint64 `json:"skipped_files,omitempty"`
 }
 
@@ -50,6 +52,9 @@ func (s Summary) String() string {
 	}
 	if s.Continued > 0 {
 		text += fmt.Sprintf("; %s continued", output.Count(s.Continued, "earlier run"))
+	}
+	if s.Corrected > 0 {
+		text += fmt.Sprintf("; %s corrected", output.Count(s.Corrected, "earlier run"))
 	}
 	if s.SkippedFiles > 0 {
 		text += fmt.Sprintf("; %s skipped", output.Count(s.SkippedFiles, "other file"))
@@ -78,6 +83,8 @@ type Importer struct {
 	Progress func(done, total int64)
 
 	Summary Summary
+
+	openings openings
 }
 
 // file is one input, ready to be read any number of times.
@@ -144,7 +151,7 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 	defer private.Discard()
 	size, isProtobuf, err := spool(ctx, private, input)
 	switch {
-	case found && (errors.Is(err, errZstd) || errors.Is(err, protobuf.ErrForeign)):
+	case found && errors.Is(err, protobuf.ErrForeign):
 		return foreignError{name, err.Error()}
 	case found && errors.Is(err, errOddUTF16) && !resemblesTranscript(private):
 		return foreignError{name, noTranscript}
@@ -159,6 +166,8 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 		return fmt.Errorf("%s: %w", name, failure)
 	}
 	switch refusal, refused := errors.AsType[*problem](err); {
+	case found && (errors.Is(err, errNothing) && resemblesTranscript(private) || err != nil && packedName.MatchString(name)):
+		return foreignError{name, unknownFormat}
 	case found && (errors.Is(err, errNothing) || errors.Is(err, errBroken) && !resemblesTranscript(private)):
 		return foreignError{name, noTranscript}
 	case refused:

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/testkit"
 	"github.com/docket-ledger/docket/ledger"
@@ -116,6 +118,8 @@ func gzipped(text string) string {
 	return buffer.String()
 }
 
+func zstdPacked(text string) string { return string(zstd.EncodeTo(nil, []byte(text))) }
+
 func TestHowAFileWasSavedChangesNoResult(t *testing.T) {
 	first, second := `{"id":"a","messages":`+list+`}`, `{"id":"b","messages":`+list+`}`
 	plain := first + "\n" + second + "\n"
@@ -133,6 +137,7 @@ func TestHowAFileWasSavedChangesNoResult(t *testing.T) {
 		"CRLF":            strings.ReplaceAll(plain, "\n", "\r\n"),
 		"blank lines":     "\n \n" + strings.ReplaceAll(plain, "\n", "\n\t\n\n"),
 		"gzip":            gzipped(plain),
+		"Zstandard":       zstdPacked(first+"\n") + zstdPacked(second),
 		"gzipped UTF-16":  gzipped(utf16Text("\ufeff"+plain, binary.BigEndian)),
 		"pretty":          pretty.String(),
 		"escaped":         strings.ReplaceAll(plain, "ä", `\u00e4`),
@@ -253,7 +258,7 @@ func TestARefusedFileAddsNothing(t *testing.T) {
 		"cut document":     {text: pretty.String()[:pretty.Len()-30], want: "found the end"},
 		"cut row per line": {text: "[\n" + ask + ",\n" + call + ",\n" + answer + "\n", want: `line 5, column 1: expected "," or "]"`},
 		"too deep":         {text: `{"role":"user","content":` + strings.Repeat("[", 100000), want: "nesting limit"},
-		"Zstandard":        {text: "\x28\xb5\x2f\xfd", want: "unpacked first"},
+		"Zstandard":        {text: "\x28\xb5\x2f\xfd", want: "Zstandard: unexpected EOF"},
 		"cut gzip":         {text: gzipped(list)[:40], want: "gzip: unexpected EOF"},
 		"odd UTF-16":       {text: utf16Text(list, binary.BigEndian) + "x", want: "middle of a character"},
 		"no span":          {text: `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"?"}]}]}]}`, want: `"traceId" of 16 bytes`},

@@ -20,6 +20,8 @@ import (
 type segment struct {
 	target
 	from, to uint64
+	// previous is the stretch before it, if it has one.
+	previous *segment
 }
 
 // family sets apart the formats that would read equal content differently.
@@ -31,29 +33,37 @@ const (
 	atifFamily   family = "atif"
 	claudeFamily family = "claude-code"
 	codexFamily  family = "codex"
+	execFamily   family = "codex-exec"
 	plainFamily  family = "plain"
 )
 
 // chain is the key so far of a run that may begin at an item.
 type chain struct {
-	continues, from uint64
-	// end is the log index after the run that it continues, if nothing came between that run's events.
-	end    uint64
+	continues, corrects, from uint64
+	// previous is the stretch of the transcript before it.
+	previous *segment
+	// last is the furthest item at which a run that begins here may end, or 0 if that is not known.
+	last   uint64
 	digest rawjson.Digest
 }
 
-func chainAfter(run, item uint64) chain {
-	return chain{continues: run, from: item, digest: rawjson.DigestBytes(fmt.Appendf(nil, "after %d", run))}
+func (r *recording) firstChain() chain {
+	return chain{digest: rawjson.Join(rawjson.DigestBytes([]byte(r.transcript.family)), r.transcript.fields.digest())}
+}
+
+func chainAfter(s segment) chain {
+	return chain{continues: s.run, from: s.to, previous: &s, digest: rawjson.DigestBytes(fmt.Appendf(nil, "after %d", s.run))}
 }
 
 func (c chain) segment(to uint64) segment {
-	return segment{target{key: "import " + hex.EncodeToString(c.digest[:]), continues: c.continues}, c.from, to}
+	key := "import " + hex.EncodeToString(c.digest[:])
+	return segment{target{key: key, continues: c.continues, corrects: c.corrects}, c.from, to, c.previous}
 }
 
 // lineage is how much of a transcript the ledger has.
 type lineage struct {
-	// chains has one for the start, and one for the end of each run that was found. An
-	// earlier one still counts, as a shorter copy may have been imported after a longer.
+	// chains has one for the start, and one for the end of each run that was found. An earlier one
+	// counts for as long as it may lead to a run, since a shorter copy may have been imported after a longer.
 	chains []chain
 	items  uint64
 	// known is the run that reaches furthest, if there is any.
@@ -65,9 +75,10 @@ type lineage struct {
 	closing *step
 }
 
-func (r *recording) findLineage(ctx context.Context) (*lineage, error) {
+func (r *recording) findLineage(ctx context.Context, start chain) (*lineage, error) {
 	t := r.transcript
-	l := &lineage{chains: []chain{{digest: rawjson.Join(rawjson.DigestBytes([]byte(t.family)), t.fields.digest())}}}
+	l := &lineage{chains: []chain{start}}
+	r.size = 0
 	err := r.lookUp(l)
 	// A broken last line is mostly one that is still being written.
 	var broken *item
@@ -92,6 +103,7 @@ func (r *recording) findLineage(ctx context.Context) (*lineage, error) {
 
 func (r *recording) advance(l *lineage, it item) error {
 	digest := it.Digest()
+	l.chains = slices.DeleteFunc(l.chains, func(c chain) bool { return c.last != 0 && c.last <= l.items })
 	for i := range l.chains {
 		l.chains[i].digest = rawjson.Join(l.chains[i].digest, digest)
 	}
@@ -118,15 +130,18 @@ func (r *recording) lookUp(l *lineage) error {
 		if found.head, err = r.Ledger.Head(run); err != nil {
 			return err
 		}
-		// A longer continuation would have had to be opened between the two.
-		if c.continues != 0 && c.end == run {
-			l.chains = slices.Delete(l.chains, i, i+1)
+		found.run = run
+		// A longer continuation would have been opened between the two, and has an event for each of its items.
+		if p := c.previous; p != nil && c.last == 0 {
+			longest := uint64(0)
+			if !p.head.Sealed || p.run+p.head.Events != run {
+				if longest, err = r.openings.longestBefore(r.Ledger, p.run, run); err != nil {
+					return err
+				}
+			}
+			l.chains[i].last = max(c.from+longest, l.items)
 		}
-		next := chainAfter(run, l.items)
-		if found.run = run; found.head.Sealed {
-			next.end = run + found.head.Events
-		}
-		l.known, l.chains = found, append(l.chains, next)
+		l.known, l.chains = found, append(l.chains, chainAfter(found))
 		return nil
 	}
 	return nil

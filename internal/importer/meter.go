@@ -15,7 +15,7 @@ const rememberedResponses = 1 << 14
 type meter struct {
 	response [sha256.Size]byte
 	latest   *event.ModelCall
-	seen     time.Time
+	latestAt time.Time
 	// counted is what has been recorded for recent responses, and for those before them.
 	counted, countedBefore map[[sha256.Size]byte]event.ModelCall
 }
@@ -33,7 +33,7 @@ func (c *converter) measure(usage event.ModelCall) {
 	if c.latest != nil {
 		usage = higher(usage, *c.latest)
 	}
-	c.latest, c.seen = &usage, c.time
+	c.latest, c.latestAt = &usage, c.time
 }
 
 func higher(a, b event.ModelCall) event.ModelCall {
@@ -53,7 +53,7 @@ func (c *converter) settle() {
 	total := higher(*c.latest, before)
 	rest := event.ModelCall{Model: total.Model, InputTokens: total.InputTokens - before.InputTokens, OutputTokens: total.OutputTokens - before.OutputTokens}
 	if !known || rest.InputTokens+rest.OutputTokens > 0 {
-		c.add(step{Draft: event.Draft{Body: rest, SourceTime: c.seen}})
+		c.add(step{Draft: event.Draft{Body: rest, SourceTime: c.latestAt}})
 	}
 	if c.counted == nil || len(c.counted) == rememberedResponses {
 		c.counted, c.countedBefore = map[[sha256.Size]byte]event.ModelCall{}, c.counted

@@ -44,7 +44,7 @@ func baseName(path string) string {
 			return '_'
 		}
 		return r
-	}, strings.TrimSuffix(filepath.Base(path), ".gz"))
+	}, strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), ".gz"), ".zst"))
 }
 
 // withSuffix shortens name as far as the name limit demands.

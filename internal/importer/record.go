@@ -22,7 +22,7 @@ type recording struct {
 
 // recordSequence finishes the run that an import left open, if there is one, and puts what follows into a new run.
 func (r *recording) recordSequence(ctx context.Context) error {
-	l, err := r.findLineage(ctx)
+	l, err := r.currentLineage(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,10 +36,7 @@ func (r *recording) recordSequence(ctx context.Context) error {
 	}
 	grown := known.run == 0 || known.to < l.items
 	if known.run != 0 && !known.head.Sealed {
-		if !grown {
-			return r.write(ctx, known, l.closing)
-		}
-		if err := r.write(ctx, known, nil); err != nil {
+		if err := r.finish(ctx, l); err != nil || !grown {
 			return err
 		}
 	}
@@ -49,10 +46,18 @@ func (r *recording) recordSequence(ctx context.Context) error {
 	return r.recordClosing(ctx, l)
 }
 
+// finish writes the rest of the run that an import left open.
+func (r *recording) finish(ctx context.Context, l *lineage) error {
+	if l.known.to < l.items {
+		return r.write(ctx, l.known, nil)
+	}
+	return r.write(ctx, l.known, l.closing)
+}
+
 // recordClosing adds a run for a transcript of which nothing has changed but how it closes.
 func (r *recording) recordClosing(ctx context.Context, l *lineage) error {
 	if l.closing != nil {
-		c := chainAfter(l.known.run, l.items)
+		c := chainAfter(l.known)
 		c.digest = rawjson.Join(rawjson.Join(c.digest, rawjson.Digest{}), digestOf(l.closing.Payload))
 		alone := c.segment(l.items)
 		has, err := r.closesWith(l.known.run, *l.closing)
@@ -78,22 +83,23 @@ func (r *recording) recordClosing(ctx context.Context, l *lineage) error {
 // too, and dropped, since a result or a count of tokens depends on what came before.
 func (r *recording) write(ctx context.Context, s segment, closing *step) error {
 	w := r.newWriter(ctx, s.target)
-	if s.continues == 0 {
+	if s.previous == nil {
 		for object := range r.transcript.fields.objects() {
 			w.add(step{Draft: event.Draft{Body: event.SourceRecord{}, Payload: object}})
 		}
 	}
-	c, read := newConverter(func(step) uint64 { return 0 }), r.transcript.newReader()
+	t := r.transcript.upTo(ctx, s.to)
+	c, read := t.newConverter(func(step) uint64 { return 0 }), t.newReader()
 	number := uint64(0)
-	for it := range until(ctx, r.transcript.items) {
-		if number == s.to || w.err != nil {
+	for it := range t.items {
+		if w.err != nil {
 			break
 		}
 		repeated := false
 		if number == s.from {
 			c.settle()
 			c.add = func(s step) uint64 { return w.add(s) }
-			if s.continues != 0 && !it.IsValue() {
+			if s.previous != nil && !it.IsValue() {
 				// The line that closed the earlier run has stayed broken.
 				repeated, w.err = r.closesWith(s.continues, unparsed(it))
 			}

@@ -13,6 +13,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/docket-ledger/docket/internal/importer/otlp/protobuf"
 	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -48,24 +50,34 @@ func (c contextReader) Read(p []byte) (int, error) {
 	return c.r.Read(p)
 }
 
-var errZstd = errors.New("it is compressed with Zstandard, and has to be unpacked first")
+// maxWindow bounds the memory that a Zstandard frame may ask for. It is the limit of zstd's own program.
+const maxWindow = 128 << 20
 
-// decode undoes gzip.
+// decode undoes gzip and Zstandard.
 func decode(input io.Reader, read func(*bufio.Reader) error) error {
 	r := bufio.NewReader(input)
-	magic, _ := r.Peek(4)
-	if string(magic) == "\x28\xb5\x2f\xfd" {
-		return errZstd
-	}
-	if !bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
+	magic, _ := r.Peek(zstd.HeaderMaxSize)
+	var compression string
+	var unpacked io.Reader
+	var err error
+	switch {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		compression = "gzip"
+		unpacked, err = gzip.NewReader(r)
+	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")) || new(zstd.Header).Decode(magic) == nil:
+		var decoder *zstd.Decoder
+		if decoder, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+			defer decoder.Close()
+		}
+		compression, unpacked = "Zstandard", decoder
+	default:
 		return read(r)
 	}
-	unzipped, err := gzip.NewReader(r)
 	if err == nil {
-		err = read(bufio.NewReader(unzipped))
+		err = read(bufio.NewReader(unpacked))
 	}
 	if err != nil && !errors.Is(err, ledger.ErrNoSpace) {
-		return fmt.Errorf("reading gzip: %w", err)
+		return fmt.Errorf("reading %s: %w", compression, err)
 	}
 	return err
 }

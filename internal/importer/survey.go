@@ -17,7 +17,7 @@ var (
 	errBroken  = errors.New("not JSON")
 )
 
-const expectedFormat = expectedRecord + ", or a Claude Code transcript, a Codex rollout, ATIF, a trace, or lines with run, type and time"
+const expectedFormat = expectedRecord + ", or the record of Claude Code, Codex or Gemini CLI, ATIF, a trace, or lines with run, type and time"
 
 // survey returns the file's transcripts, or the reason to record none of them.
 func (im *Importer) survey(ctx context.Context, f *file, found bool) (iter.Seq[transcript], error) {
@@ -85,7 +85,7 @@ func (t transcript) check(ctx context.Context, strict bool) (refusal *problem) {
 			}
 		}
 	}
-	c, read := newConverter(func(s step) uint64 {
+	c, read := t.newConverter(func(s step) uint64 {
 		refusal = cmp.Or(refusal, s.problem)
 		return 0
 	}), t.newReader()

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"context"
 	"iter"
 
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -27,6 +28,20 @@ type transcript struct {
 	unread bool
 	// trace, if set, stands in the place of its fields and items.
 	trace *trace
+}
+
+// upTo returns the transcript with its first items only. They end early if the context does.
+func (t transcript) upTo(ctx context.Context, count uint64) transcript {
+	all := until(ctx, t.items)
+	t.items = func(yield func(item) bool) {
+		number := uint64(0)
+		for it := range all {
+			if number++; number > count || !yield(it) {
+				return
+			}
+		}
+	}
+	return t
 }
 
 // reader turns the next item of a transcript into events.
@@ -85,8 +100,8 @@ func (m members) digest() rawjson.Digest {
 	return rawjson.DigestMembers(pairs)
 }
 
-// unread keeps a record that belongs to no run. Without a problem of its own, it is not what was expected.
-func unread(it item, expected string) transcript {
+// stray keeps a record that belongs to no run. Without a problem of its own, it is not what was expected.
+func stray(it item, expected string) transcript {
 	if it.problem == nil {
 		it = unusable(it.Value, expected)
 	}

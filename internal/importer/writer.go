@@ -3,11 +3,13 @@ package importer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/provider"
+	"github.com/docket-ledger/docket/internal/unread"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -23,8 +25,9 @@ type origin struct {
 	File   string `json:"file"`
 	Record int    `json:"record"`
 	Within string `json:"within,omitempty"`
-	// Corrects is the run that has the same source misread.
+	// Corrects is the last of the runs that have the same source misread.
 	Corrects uint64 `json:"corrects,omitempty"`
+	Reader   int    `json:"reader"`
 }
 
 // target is a run to write to.
@@ -99,8 +102,10 @@ func (w *writer) checkPlace(last step) {
 	}
 }
 
+var errMisplaced = errors.New("its last event is not what this file gives in that place")
+
 func (w *writer) misplaced() error {
-	return fmt.Errorf("run %d is unfinished, and its last event is not what this file gives in that place", w.run)
+	return fmt.Errorf("run %d is unfinished, and %w", w.run, errMisplaced)
 }
 
 // seal ends the run. What closes it goes into the same append, so that no open run has it.
@@ -143,7 +148,7 @@ func (w *writer) open(drafts []event.Draft) (ledger.Appended, error) {
 	if err != nil {
 		return ledger.Appended{}, err
 	}
-	details := provider.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within, w.corrects})
+	details := provider.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within, w.corrects, unread.Reader})
 	return w.Ledger.Start(w.ctx, ledger.Opening{
 		Name: name, Details: details, Continues: w.continues, Events: drafts, Key: w.key,
 		Subjects: slices.Concat(w.Subjects, w.subjects), Tags: w.tags,
@@ -168,7 +173,9 @@ func (w *writer) extend(c *ledger.Composer, drafts []event.Draft) error {
 func (w *writer) count(appended ledger.Appended) {
 	w.Summary.Events += appended.Count
 	if appended.Seq == 0 && !w.transcript.unread {
-		if w.Summary.Runs++; w.continues != 0 {
+		if w.Summary.Runs++; w.corrects != 0 {
+			w.Summary.Corrected++
+		} else if w.continues != 0 {
 			w.Summary.Continued++
 		}
 	}
@@ -183,10 +190,15 @@ func (w *writer) count(appended ledger.Appended) {
 				w.warn("%s; kept unparsed in run %d", w.file.describe(s.problem), w.run)
 			}
 		case event.Custom:
-			if s.problem != nil {
-				w.Summary.Unread++
-				w.warn("%s; run %d cannot be evaluated in full", w.file.describe(s.problem), w.run)
+			if isAdmission(s) {
+				w.noteUnread(s.problem, w.run)
 			}
 		}
+	}
+}
+
+func (r *recording) noteUnread(p *problem, run uint64) {
+	if r.Summary.Unread++; r.Warn != nil {
+		r.warn("%s; run %d cannot be evaluated in full", r.file.describe(p), run)
 	}
 }

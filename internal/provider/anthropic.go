@@ -15,9 +15,11 @@ func anthropicPart(m *Message, o object) bool {
 	case o.kind == "tool_use" || strings.HasSuffix(o.kind, "_tool_use"):
 		m.add(o.call(Call{o.get("id").Scalar(), o.get("name").Text(), o.get("input")}))
 	case o.kind == "tool_result" || strings.HasSuffix(o.kind, "_tool_result"):
-		content, status := o.get("content"), event.StatusOK
-		if o.get("is_error").IsTrue() || strings.HasSuffix(content.Get("type").ShortText(), "_error") {
-			status = event.StatusFailed
+		content, flag := o.get("content"), o.get("is_error", "isError")
+		failed := flag.IsTrue() || strings.HasSuffix(content.Get("type").ShortText(), "_error") || isError(o.get("error"))
+		status := event.StatusOK
+		if failed || !flag.Exists() {
+			status = statusOfJSON(failed, content)
 		}
 		m.add(o.result(Call{ID: o.get("tool_use_id").Scalar()}, content, status))
 	default:

@@ -3,7 +3,6 @@ package provider
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -55,26 +54,4 @@ func identifier(name string) string {
 		return name
 	}
 	return ""
-}
-
-// Status returns how a call went in a format that has no error flag, though some logs add one.
-func Status(flagged bool, content rawjson.Value) event.Status {
-	switch {
-	case flagged:
-		return event.StatusFailed
-	case strings.HasPrefix(Opening(content, len("Error")), "Error"):
-		return event.StatusInferred
-	}
-	return event.StatusOK
-}
-
-// Opening returns up to size bytes from the start of a content's text.
-func Opening(content rawjson.Value, size int) string {
-	for content = range content.Elements() {
-		break
-	}
-	if content.IsObject() {
-		content = rawjson.First(content.Pick("text", "content")...)
-	}
-	return content.TextStart(size)
 }

@@ -16,6 +16,11 @@ type Message struct {
 	Raw    rawjson.Value
 	// ID is the source's name for the message, if it has one.
 	ID string
+	// Session is set if it opens a session, and names that.
+	Session rawjson.Value
+	// Revised says that the source writes a message again as it grows, so that a message, a call or a result
+	// with an id that came before is the same one.
+	Revised bool
 	// Role is empty for an item that stands among messages and that nobody speaks, such as a call by itself.
 	Role event.Role
 	// Parts are in the order in which they were written.
@@ -53,6 +58,15 @@ type Part struct {
 	Call Call
 	// Status is how a result's call went.
 	Status event.Status
+	// Declined says of a failure that the tool did not fail: a person refused the call, or it was cancelled.
+	Declined bool
+}
+
+func (p Part) declinedIf(declined bool) Part {
+	if declined {
+		p.Status, p.Declined = event.StatusFailed, true
+	}
+	return p
 }
 
 // maxParts bounds the memory that one message takes.
@@ -63,7 +77,9 @@ func (m *Message) add(p Part) {
 		m.cannotRead("the message has more than 65,536 parts")
 		return
 	}
-	m.Parts = append(m.Parts, p)
+	if m.Parts = append(m.Parts, p); p.Kind == CallPart && p.Call.Tool == "" {
+		m.cannotRead(NamelessCall)
+	}
 }
 
 func (m *Message) shows(format Format)   { m.Format = cmp.Or(m.Format, format) }
@@ -83,24 +99,27 @@ func (m Message) AsResult() (Part, bool) {
 	return Part{}, false
 }
 
-// Has reports whether the message has a part of that kind.
-func (m Message) Has(kind Kind) bool {
+// Count returns how many parts of a kind the message has.
+func (m Message) Count(kind Kind) (n int) {
 	for _, p := range m.Parts {
 		if p.Kind == kind {
-			return true
+			n++
 		}
 	}
-	return false
+	return n
 }
+
+// Has reports whether the message has a part of that kind.
+func (m Message) Has(kind Kind) bool { return m.Count(kind) > 0 }
 
 // RoleNamed returns the role for a source's word, and whether that word stands for a tool.
 func RoleNamed(name string) (role event.Role, isTool bool) {
 	switch strings.ToLower(name) {
 	case "system", "developer":
 		return event.RoleSystem, false
-	case "user":
+	case "user", "human":
 		return event.RoleUser, false
-	case "assistant", "agent":
+	case "assistant", "agent", "model", "ai", "gemini":
 		return event.RoleAssistant, false
 	case "tool", "function":
 		return event.RoleOther, true

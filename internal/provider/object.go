@@ -68,5 +68,37 @@ func (o object) call(call Call) Part {
 }
 
 func (o object) result(of Call, content rawjson.Value, status event.Status) Part {
-	return Part{Kind: ResultPart, Type: o.kind, Raw: o.Value, Content: content, Call: of, Status: status}
+	p := Part{Kind: ResultPart, Type: o.kind, Raw: o.Value, Content: content, Call: of, Status: status}
+	if p.Declined = saysDeclined(content); p.Declined && status == event.StatusOK {
+		p.Status = event.StatusInferred
+	}
+	return p
+}
+
+// only returns an object with these members alone.
+func (o object) only(names ...string) rawjson.Value {
+	var text []byte
+	for _, name := range names {
+		if v := o.get(name); v.Exists() {
+			text = rawjson.AppendMember(text, EncodeJSON(name), v.Bytes())
+		}
+	}
+	v, _ := rawjson.Parse(text)
+	return v
+}
+
+// firstOf returns the first element of an array.
+func firstOf(array rawjson.Value) rawjson.Value {
+	for element := range array.Elements() {
+		return element
+	}
+	return rawjson.Value{}
+}
+
+// isFilled reports whether v is a string, an array or an object that is not empty.
+func isFilled(v rawjson.Value) bool {
+	for range v.Members() {
+		return true
+	}
+	return firstOf(v).IsValue() || v.TextStart(8) != ""
 }

@@ -12,7 +12,15 @@ type Format string
 // The formats.
 const (
 	OpenAIChat Format = "openai-chat"
+	Responses  Format = "openai-responses"
 	Anthropic  Format = "anthropic-messages"
+	Bedrock    Format = "bedrock-converse"
+	Gemini     Format = "gemini-contents"
+	GeminiCLI  Format = "gemini-cli"
+	VercelAI   Format = "vercel-ai"
+	LangChain  Format = "langchain"
+	PydanticAI Format = "pydantic-ai"
+	CodexExec  Format = "codex-exec"
 )
 
 // format says how to read one Format. Either function may be nil.
@@ -31,8 +39,17 @@ var formats []format
 // The table is filled here because its functions read their content through it.
 func init() {
 	formats = []format{
+		{PydanticAI, pydanticMessage, pydanticPart},
+		{LangChain, langChainMessage, langChainPart},
+		{VercelAI, vercelUIMessage, vercelPart},
+		{Gemini, geminiContent, geminiPart},
 		{Anthropic, nil, anthropicPart},
+		{Bedrock, nil, bedrockPart},
 		{OpenAIChat, chatMessage, nil},
+		{Responses, responsesItem, responsesPart},
+		{GeminiCLI, geminiSession, geminiCallPart},
+		{GeminiCLI, geminiEvent, nil},
+		{CodexExec, execEvent, nil},
 	}
 }
 
@@ -69,13 +86,18 @@ func (m *Message) addContent(content rawjson.Value) {
 
 func (m *Message) addPart(v rawjson.Value) {
 	if !v.IsObject() {
-		m.add(Part{Kind: TextPart, Raw: v, Content: v})
+		if m.add(Part{Kind: TextPart, Raw: v, Content: v}); holdsCall(v, scanDepth) {
+			m.cannotRead(unknownPart)
+		}
 		return
 	}
 	o := objectOf(v)
 	for _, f := range formats {
 		if f.part != nil && f.part(m, o) {
-			m.shows(f.name)
+			// Several formats have a part of the type "reasoning".
+			if o.kind != "reasoning" {
+				m.shows(f.name)
+			}
 			return
 		}
 	}
@@ -86,5 +108,8 @@ func (m *Message) addPart(v rawjson.Value) {
 		m.add(o.part(TextPart, o.get("content", "value")))
 	default:
 		m.add(o.part(OpaquePart, rawjson.Value{}))
+	}
+	if o.kind != "text" && LooksLikeCall(v) {
+		m.cannotRead(unknownPart)
 	}
 }

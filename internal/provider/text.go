@@ -10,23 +10,14 @@ import (
 
 // Text returns what the payload of an imported message or result says, if it has the shape of a known format.
 func Text(payload rawjson.Value) (text string, known bool) {
-	if m, ok := Read(payload); ok {
-		return m.Text(), true
-	}
-	o := objectOf(payload)
-	switch message, inner := o.member("message"), o.get("payload"); {
-	case o.get("source").IsString() && message.IsValue():
+	if step := payload.Pick("source", "message"); step[0].IsString() && step[1].IsValue() {
 		return stepText(payload), true
-	case (o.kind == "user" || o.kind == "assistant") && message.Get("content").IsValue():
-		return ReadAs(message, o.kind).Text(), true
-	case o.kind == "response_item" && inner.IsObject() && !inner.Get("payload").IsValue():
-		return Text(inner)
-	case strings.HasSuffix(o.kind, "tool_result") || o.get("source_call_id").Exists():
-		return ContentText(o.get("content")), true
-	case o.member("call_id").IsValue() && o.member("output").IsValue():
-		return ContentText(o.get("output")), true
 	}
-	return "", false
+	m, known := recorded(payload)
+	if result, ok := m.result(); ok && m.Role == "" {
+		return ContentText(result.Content), true
+	}
+	return m.Text(), known
 }
 
 // Text returns the message for people to read. Its calls are left out, and its results cut short unless it is one.
@@ -73,11 +64,11 @@ func partsText(parts []Part) string {
 func (p Part) text() string {
 	switch {
 	case p.Kind == TextPart:
-		return p.Content.Scalar()
+		return ContentText(p.Content)
 	case p.Kind == ReasoningPart && p.Content.Text() != "":
 		return tagged("thinking", p.Content.Text())
-	case p.Kind == CallPart:
-		return "" // the call's own event follows
+	case p.Kind == CallPart, p.Type == "step-start":
+		return "" // a call's own event follows
 	case p.Kind == ResultPart:
 		// The result's own event follows. A glimpse shows that the message holds it too.
 		const glimpse = 40
@@ -125,6 +116,9 @@ func Gist(record rawjson.Value) (kind, words string) {
 	}
 	if kind == "session_meta" {
 		return kind, body.Get("cwd").Text()
+	}
+	if m, ok := Read(record); ok && m.Role == "" {
+		return kind, m.Text()
 	}
 	if r[2].Exists() || r[3].Exists() || record.Get("sessionId").Exists() {
 		return kind, ""

@@ -1,18 +1,40 @@
 package provider
 
 import (
+	"cmp"
+
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
-// Usage reads token counts under the names of any format. Anthropic alone counts cached input apart.
+// counters has each format's names for the counts that add up to the input and to the output.
+// Anthropic and Bedrock count cached input apart, and Gemini counts thoughts apart.
+var counters = []struct{ input, output []string }{
+	{[]string{"prompt_tokens"}, []string{"completion_tokens"}},
+	{[]string{"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"}, []string{"output_tokens"}},
+	{[]string{"inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"}, []string{"outputTokens"}},
+	{[]string{"promptTokens"}, []string{"completionTokens"}},
+	{[]string{"request_tokens"}, []string{"response_tokens"}},
+	{[]string{"promptTokenCount", "toolUsePromptTokenCount"}, []string{"candidatesTokenCount", "thoughtsTokenCount"}},
+	{[]string{"prompt_token_count", "tool_use_prompt_token_count"}, []string{"candidates_token_count", "thoughts_token_count"}},
+	{[]string{"input", "tool"}, []string{"output", "thoughts"}},
+}
+
+// Usage reads token counts under the names of any format.
 func Usage(model string, usage rawjson.Value) event.ModelCall {
-	u := usage.Pick("input_tokens", "prompt_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens", "completion_tokens")
-	input := []rawjson.Value{u[0], u[2], u[3]}
-	if u[1].Exists() {
-		input = []rawjson.Value{u[1]}
+	o := objectOf(usage)
+	sum := func(names []string) (total uint64) {
+		for _, name := range names {
+			n, _ := o.get(name).Uint()
+			total = min(total+min(n, event.MaxInteger), event.MaxInteger)
+		}
+		return total
 	}
-	return ModelCall(model, rawjson.First(u[4], u[5]), input...)
+	call := event.ModelCall{Model: identifier(model)}
+	for _, c := range counters {
+		call.InputTokens, call.OutputTokens = cmp.Or(call.InputTokens, sum(c.input)), cmp.Or(call.OutputTokens, sum(c.output))
+	}
+	return call
 }
 
 // ModelCall makes the event from a source's values. A count that is no whole number is taken as unknown.

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/provider"
+	"github.com/docket-ledger/docket/internal/unread"
 )
 
 // mark is an event's place in its run and in time.
@@ -32,6 +34,8 @@ type fact struct {
 	ends bool
 	// began is the start of the attempt that a result answers. It is zero if the two have different clocks.
 	began mark
+	// observed marks a failure in an observed run, and declined one whose call a person refused, or that was cancelled.
+	observed, declined bool
 	// expected says that a resumption follows a wait for a person.
 	expected bool
 	// unanswered are the calls that a seal leaves without a result.
@@ -58,7 +62,8 @@ const liveLag = 5 * time.Second
 
 // reader turns events into facts. It goes in the order of the log, in which events refer to each other.
 type reader struct {
-	governed, sourced, sealed, incomplete bool
+	governed, sourced, sealed bool
+	unread                    unread.Detector
 	// past says that the latest source time was not live: the ledger's clock only tells when the run was imported.
 	past     bool
 	previous time.Time
@@ -76,7 +81,9 @@ func (r *reader) read(e event.Event) (*fact, bool) {
 		// Nothing proves a source time, and one in the far future would stop the rules' clock and keep every intent open.
 		e.SourceTime = time.Time{}
 	}
-	f := &fact{mark: mark{e.Seq, r.timeOf(e)}, body: e.Body, sourced: !e.SourceTime.IsZero(), incomplete: r.incomplete}
+	f := &fact{mark: mark{e.Seq, r.timeOf(e)}, body: e.Body, sourced: !e.SourceTime.IsZero()}
+	f.unread = r.unread.Observe(e)
+	f.incomplete = r.unread.Incomplete()
 	f.setsClock, r.sourced = r.past && !r.sourced, r.sourced || f.sourced
 	defer r.noteWaiting(e)
 	switch body := e.Body.(type) {
@@ -86,17 +93,11 @@ func (r *reader) read(e event.Event) (*fact, bool) {
 	case event.RunSealed:
 		r.sealed = true
 		for _, c := range r.calls {
-			if (c.underWay || c.doubted) && !r.incomplete {
+			if (c.underWay || c.doubted) && !f.incomplete {
 				f.unanswered = append(f.unanswered, c)
 			}
 		}
 	case event.CycleStarted, event.CycleFinished, event.Incarnation, event.Process:
-	case event.Unparsed, event.Custom:
-		// A governed run's calls all pass the gate, so none can be in what was not read.
-		admits := body == event.Custom{Name: event.Unread}
-		f.unread = !r.governed && (admits || body == event.Unparsed{})
-		r.incomplete = r.incomplete || f.unread && admits
-		return f, f.unread
 	case event.Intent:
 		f.readText(e)
 		r.attach(f, body.Call)
@@ -107,7 +108,7 @@ func (r *reader) read(e event.Event) (*fact, bool) {
 		event.Heartbeat, event.Command, event.ReadError, event.SystemAction, event.ObservationLost:
 		f.readText(e)
 	default:
-		return f, r.followCall(f, e)
+		return f, r.followCall(f, e) || f.unread
 	}
 	return f, true
 }
@@ -172,7 +173,10 @@ func (r *reader) followCall(f *fact, e event.Event) bool {
 			f.call.doubted = true
 		}
 	case event.ToolResult:
-		r.answer(f, body)
+		if r.answer(f, body); !r.governed && !body.Status.Succeeded() {
+			result, _ := provider.RecordedResult(e.Payload.Bytes)
+			f.observed, f.declined = true, result.Declined
+		}
 		return true
 	case event.Decision:
 		return body.Outcome == event.Halt && r.end(f, body.Call)

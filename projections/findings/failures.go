@@ -8,6 +8,8 @@ import (
 
 type streak struct {
 	count, inferred uint64
+	// latest is the last failure that counted.
+	latest mark
 	// first holds the failures until there are enough for a finding.
 	first   []uint64
 	finding *Finding
@@ -27,7 +29,7 @@ func (s *failures) apply(f *fact) {
 			s.ofSteps = countOutcome(s.tally, s.ofSteps, f.subject(), f, outcome{f.subject().String, f.hidden, *body.ExitCode == 0, false})
 		}
 	case event.ToolResult:
-		if c := f.call; c != nil {
+		if c := f.call; c != nil && !f.declined && !s.isSibling(f) {
 			name := func() string { return "tool " + quote(c.tool) }
 			s.ofTools = countOutcome(s.tally, s.ofTools, c.tool, f, outcome{name, c.hidden, body.Status.Succeeded(), body.Status == event.StatusInferred})
 		}
@@ -36,6 +38,13 @@ func (s *failures) apply(f *fact) {
 			delete(s.ofTools, f.call.tool)
 		}
 	}
+}
+
+// isSibling reports whether a failed call was made before its tool last failed. It then is no retry, but one of a batch.
+// A governed run's policy may intervene on a loop, so there each failure counts, as the version of its rules has it.
+func (s *failures) isSibling(f *fact) bool {
+	last := s.ofTools[f.call.tool]
+	return f.observed && !f.call.hidden && last != nil && f.call.seq < last.latest.seq && !f.call.at.After(last.latest.at)
 }
 
 type outcome struct {
@@ -62,7 +71,7 @@ func countOutcome[K comparable](t *tally, streaks map[K]*streak, key K, f *fact,
 }
 
 func (s *streak) extend(t *tally, f *fact, o outcome) {
-	if s.count++; o.inferred {
+	if s.count, s.latest = s.count+1, f.mark; o.inferred {
 		s.inferred++
 	}
 	if s.count < t.limits.LoopFailures {

@@ -1,0 +1,141 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/rawjson"
+	"github.com/docket-ledger/docket/internal/unread"
+	"github.com/docket-ledger/docket/ledger"
+)
+
+// A transcript that the first version of the readers misread is recorded again, whole, in a run
+// that is linked to the last of its earlier ones. From then on it grows from that correction.
+
+// currentLineage returns the lineage in which the transcript goes on.
+func (r *recording) currentLineage(ctx context.Context) (*lineage, error) {
+	l, err := r.findLineage(ctx, r.firstChain())
+	if err != nil || r.transcript.unread {
+		return l, err
+	}
+	old, err := r.firstReaderSegments(l)
+	if err != nil || len(old) == 0 {
+		return l, err
+	}
+	start := r.firstChain()
+	start.digest = rawjson.Join(start.digest, rawjson.DigestBytes([]byte("corrected")))
+	start.continues, start.corrects = l.known.run, l.known.run
+	corrected, err := r.findLineage(ctx, start)
+	if err != nil || corrected.known.run != 0 {
+		return corrected, err
+	}
+	if last := &old[len(old)-1]; !last.head.Sealed {
+		if err := r.finish(ctx, l); errors.Is(err, errMisplaced) {
+			return corrected, r.abandon(ctx, *last)
+		} else if err != nil {
+			return nil, err
+		}
+		return r.currentLineage(ctx)
+	}
+	if misread, err := r.misread(ctx, old); err != nil || misread {
+		return corrected, err
+	}
+	return l, nil
+}
+
+// firstReaderSegments returns, in order, the runs with which the first reader began the transcript.
+func (r *recording) firstReaderSegments(l *lineage) (old []segment, _ error) {
+	for s := &l.known; s != nil && s.run != 0; s = s.previous {
+		old = append(old, *s)
+	}
+	slices.Reverse(old)
+	for i, s := range old {
+		opening, err := r.Ledger.Event(s.run, 0)
+		if err != nil || !unread.ByFirstReader(opening) {
+			return old[:i], err
+		}
+	}
+	return old, nil
+}
+
+// abandon seals a run that an interrupted import left open, and that cannot be finished as it began.
+func (r *recording) abandon(ctx context.Context, s segment) error {
+	seal := event.Draft{Body: event.RunSealed{End: event.Cancelled}, Payload: []byte("its import was interrupted, and is corrected")}
+	_, err := r.Ledger.Append(ctx, s.run, ledger.Batch{Events: []event.Draft{seal}, ExpectSeq: s.head.Events})
+	return err
+}
+
+// reading is what matters of how a transcript was read, in whatever order its events came.
+type reading struct {
+	// calls is the sum of their digests.
+	calls                               group
+	results, paired, failures, unparsed uint64
+	tokens                              uint64
+}
+
+// add takes an event. The calls up to the one numbered cut are in an earlier run.
+func (g *reading) add(body event.Body, payload []byte, cut uint64) {
+	switch body := body.(type) {
+	case event.ToolCall:
+		digest := digestOf(payload)
+		call := groupOf(digest[:])
+		g.calls = group{g.calls[0] + call[0], g.calls[1] + call[1]}
+	case event.ToolResult:
+		if g.results++; body.Call > cut {
+			g.paired++
+		}
+		if !body.Status.Succeeded() {
+			g.failures++
+		}
+	case event.ModelCall:
+		g.tokens += body.InputTokens + body.OutputTokens
+	case event.Unparsed:
+		// A line that is not JSON may have been finished since.
+		if _, err := rawjson.Parse(payload); err == nil {
+			g.unparsed++
+		}
+	}
+}
+
+// misread reports whether the runs hold other calls, results or tokens than their items give.
+func (r *recording) misread(ctx context.Context, old []segment) (bool, error) {
+	var recorded, right reading
+	for _, s := range old {
+		for e, err := range r.Ledger.Events(s.run, ledger.Read{}) {
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return false, err
+			}
+			recorded.add(e.Body, e.Payload.Bytes, 0)
+		}
+	}
+	var seq, cut, number uint64
+	var admitted []*problem
+	t := r.transcript.upTo(ctx, old[len(old)-1].to)
+	c, read := t.newConverter(func(s step) uint64 {
+		if right.add(s.Body, s.Payload, cut); isAdmission(s) {
+			admitted = append(admitted, s.problem)
+		}
+		seq++
+		return seq
+	}), t.newReader()
+	rest := old
+	for it := range t.items {
+		for ; number == rest[0].to; rest = rest[1:] {
+			cut = seq
+		}
+		number++
+		c.convert(read, it)
+	}
+	c.settle()
+	if err := cmp.Or(ctx.Err(), r.file.err()); err != nil || right != recorded {
+		return err == nil, err
+	}
+	// Another copy would hold no more, and the audit finds these in the runs as they are.
+	for _, p := range admitted {
+		r.noteUnread(p, old[0].run)
+	}
+	return false, nil
+}
