@@ -13,29 +13,34 @@ const module = "github.com/docket-ledger/docket/"
 
 // rooms lists the other rooms that each may import. A folder belongs to the longest name that it begins with.
 var rooms = map[string][]string{
-	"event":             {},
-	"merkle":            {},
-	"internal/rawjson":  {},
-	"internal/provider": {"event", "internal/rawjson"},
-	"internal/unread":   {"event", "internal/rawjson", "internal/provider"},
-	"projections":       {"event", "internal/provider", "internal/unread"},
-	"verify":            {"event", "merkle", "projections"},
-	"signer":            {"verify"},
-	"ledger":            {"event", "merkle", "signer", "verify"},
-	"engine/gate":       {"event", "merkle", "projections", "verify", "signer", "engine/internal", "internal/unread"},
-	"engine/approval":   {"event", "projections", "engine/gate", "engine/internal"},
-	"engine/internal":   {"event", "projections"},
-	"engine":            {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine/internal"},
-	"engine/model":      {"event", "ledger", "engine", "engine/internal"},
-	"engine/review":     {"event", "engine", "engine/model", "engine/internal"},
-	"engine/sandbox":    {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/internal", "engine"},
-	"engine/shadow":     {"event", "merkle", "projections", "verify", "signer", "engine/gate", "engine/internal"},
-	"client":            {"event", "projections", "engine/gate", "engine/approval"},
-	"server":            {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "client", "internal", "internal/rawjson", "internal/provider", "internal/unread"},
-	"testvectors":       {"event", "merkle", "projections", "verify", "signer", "engine/gate", "engine/shadow"},
-	"internal":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/model", "engine/review", "engine/sandbox", "engine/shadow", "examples", "internal/rawjson", "internal/provider", "internal/unread"},
-	"examples":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/model", "engine/review", "engine/sandbox", "engine/shadow", "server", "client"},
-	"cmd":               {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/sandbox", "engine/shadow", "server", "client", "internal", "internal/rawjson", "internal/provider", "internal/unread"},
+	"event":           {},
+	"merkle":          {},
+	"projections":     {"event"},
+	"verify":          {"event", "merkle", "projections"},
+	"signer":          {"verify"},
+	"ledger":          {"event", "merkle", "signer", "verify"},
+	"engine/gate":     {"event", "merkle", "projections", "verify", "signer", "engine/internal"},
+	"engine/approval": {"event", "projections", "engine/gate", "engine/internal"},
+	"engine/internal": {"event", "projections"},
+	"engine":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine/internal"},
+	"engine/model":    {"event", "ledger", "engine", "engine/internal"},
+	"engine/review":   {"event", "engine", "engine/model", "engine/internal"},
+	"engine/sandbox":  {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/internal", "engine"},
+	"engine/shadow":   {"event", "merkle", "projections", "verify", "signer", "engine/gate", "engine/internal"},
+	"client":          {"event", "projections", "engine/gate", "engine/approval"},
+	"server":          {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "client", "internal"},
+	"testvectors":     {"event", "merkle", "projections", "verify", "signer", "engine/gate", "engine/shadow"},
+	"internal":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/model", "engine/review", "engine/sandbox", "engine/shadow", "examples"},
+	"examples":        {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/model", "engine/review", "engine/sandbox", "engine/shadow", "server", "client"},
+	"cmd":             {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/sandbox", "engine/shadow", "server", "client", "internal"},
+}
+
+// readers are the packages that only read the formats of transcripts. Any room but event's may import
+// them, and they import nothing of the project but each other and event.
+var readers = []string{"internal/rawjson", "internal/provider", "internal/importer/otlp", "internal/unread"}
+
+func isReader(importPath string) bool {
+	return slices.Contains(readers, strings.TrimPrefix(importPath, module))
 }
 
 // leaves import no room, and every room may import them.
@@ -69,7 +74,12 @@ func TestRoomsImportOnlyWhatTheyMay(t *testing.T) {
 			t.Errorf("%s is in no room", packages[0])
 		}
 		for _, imported := range packages[1:] {
-			if other := roomOf(imported); other != "" && other != room && !slices.Contains(slices.Concat(rooms[room], leaves), other) {
+			other := roomOf(imported)
+			allowed := other == room || slices.Contains(slices.Concat(rooms[room], leaves), other) || isReader(imported) && room != "event"
+			if isReader(packages[0]) {
+				allowed = other == "event" || isReader(imported)
+			}
+			if other != "" && !allowed {
 				t.Errorf("%s imports %s", packages[0], imported)
 			}
 		}

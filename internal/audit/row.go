@@ -63,6 +63,9 @@ func (r Run) MatchRows() (rows []Row) {
 func (r Run) GapRows() (rows []Row) {
 	for _, gap := range r.NotEvaluated {
 		message := fmt.Sprintf("%s was not evaluated for %s: a payload that it needs is withheld, erased or unreadable", gap.Rule, output.Count(gap.Missing, "event"))
+		if gap.Unread == gap.Missing {
+			message = fmt.Sprintf("%s was not evaluated in full: %s of the source may hold calls or results that were not read", gap.Rule, output.Count(gap.Unread, "part"))
+		}
 		row := r.note(NotEvaluated, message, gap.At, gap.First)
 		row.Unevaluated = gap.Rule
 		rows = append(rows, row)

@@ -6,9 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/docket-ledger/docket/event"
@@ -96,13 +94,6 @@ func TestRealTranscriptsGiveThePublishedCounts(t *testing.T) {
 	}
 }
 
-// sampleCall is a call as the samples' expected.json has it.
-type sampleCall struct {
-	Tool      string
-	Arguments any
-	Failed    bool
-}
-
 func (b *bench) sampleCalls() (calls []sampleCall) {
 	places := map[[2]uint64]int{}
 	for _, e := range b.events() {
@@ -133,15 +124,14 @@ func TestSampleTranscriptsAreReadRightOrSaidToBeUnread(t *testing.T) {
 		Runs        uint64
 		ToolCalls   uint64 `json:"tool_calls"`
 		ToolResults uint64 `json:"tool_results"`
-		ModelCalls  uint64 `json:"model_calls"`
 		Calls       []sampleCall
 	}
 	testkit.Check(t, json.Unmarshal(data, &samples))
 	tried := 0
 	for _, want := range samples {
 		name := want.Files[0]
-		if kind, _, _ := strings.Cut(name, "/"); want.ModelCalls > 0 || slices.Contains([]string{"jaeger", "span-dump"}, kind) {
-			continue // a trace
+		if isTraceSample(name) {
+			continue
 		}
 		tried++
 		t.Run(name, func(t *testing.T) {

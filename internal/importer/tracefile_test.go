@@ -141,6 +141,9 @@ func TestOnlyATraceThatWasMisreadIsCorrected(t *testing.T) {
 			b := newBench(t)
 			b.recordAs(c.spans, c.bodies...)
 			before := len(b.events())
+			if unevaluated := b.audit(1) == "?"; unevaluated != (c.want != nil) {
+				t.Errorf("the audit gives %q", b.audit(1))
+			}
 			// The correction has the spans of other files too.
 			b.add(request("app", c.spans[0]))
 			var got []string

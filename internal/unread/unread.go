@@ -4,6 +4,7 @@ package unread
 
 import (
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/importer/otlp"
 	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
@@ -26,6 +27,8 @@ type Detector struct {
 	format         string
 	continues      bool
 	called, paired bool
+	// trace is set if the first reader recorded a trace.
+	trace *otlp.Tally
 }
 
 // Incomplete reports whether calls or results are missing so far, so that one without the other shows nothing.
@@ -40,6 +43,9 @@ func (d *Detector) Observe(e event.Event) bool {
 			details, _ := rawjson.Parse(e.Heading().Details)
 			d.format = details.Get("format").ShortText()
 		}
+		if d.format == "otlp-json" || opening.Rules == 1 && string(e.Heading().Details) == otlp.LiveDetails {
+			d.trace = &otlp.Tally{}
+		}
 	}
 	if !d.observed {
 		return false
@@ -47,12 +53,37 @@ func (d *Detector) Observe(e event.Event) bool {
 	if _, broken := e.Body.(event.Unparsed); broken {
 		return true
 	}
-	custom, _ := e.Body.(event.Custom)
-	if custom.Name == event.Unread || d.format != "" && d.passedOver(e) {
-		d.incomplete = true
-		return true
+	switch custom, _ := e.Body.(event.Custom); {
+	case custom.Name == event.Unread:
+	case d.trace != nil:
+		return d.misreadTrace(e)
+	case d.format == "":
+		return false
+	case !d.passedOver(e):
+		return missedFailure(e)
 	}
-	return d.format != "" && missedFailure(e)
+	d.incomplete = true
+	return true
+}
+
+// misreadTrace reports, at the seal, whether the spans are on record otherwise than they read.
+func (d *Detector) misreadTrace(e event.Event) bool {
+	_, seals := e.Body.(event.RunSealed)
+	if e.Payload.State != event.Present && e.Payload.State != event.Absent && !seals {
+		d.trace, d.format = nil, "" // the rest cannot be judged without it
+		return false
+	}
+	if seals {
+		// The spans that are known may be in the run that this one continues.
+		return d.trace.Plan().Misread || !d.continues && d.trace.Unread() != ""
+	}
+	var span *otlp.Span
+	payload, _ := rawjson.Parse(e.Payload.Bytes)
+	if _, isSpan := otlp.TraceOf(payload); isSpan {
+		span = otlp.Read(payload)
+	}
+	d.trace.Recorded(e, span)
+	return false
 }
 
 // passedOver reports whether the first reader missed a call or a result in an event.
