@@ -41,11 +41,13 @@ func (a *app) importCommand() *cobra.Command {
 	})
 	command.Long = `Record transcripts and traces as sealed, observed runs. FILE may be a folder, or - for stdin.
 
-The format is detected: OpenAI chat, Anthropic Messages, Claude Code, Codex,
-ATIF, OTLP in JSON or protobuf, Jaeger's JSON, the span dumps of OpenTelemetry's
-SDKs, or JSON Lines with "run", "type" and "time". A file may be
-gzipped or UTF-16. What the ledger already has is not added again, and a
-transcript that has grown goes on in a linked run.`
+The format is detected: OpenAI chat and Responses, Anthropic, Gemini, Bedrock,
+the Vercel AI SDK, LangChain, Pydantic AI, Claude Code, Codex, Gemini CLI, ATIF,
+OTLP in JSON or protobuf, Jaeger's JSON, the span dumps of OpenTelemetry's SDKs,
+or JSON Lines with "run", "type" and "time". A file may be UTF-16, and packed
+with gzip or zstd. What the ledger already has is not added again, and a
+transcript that has grown goes on in a linked run. Whatever looks like a call
+and is not read is warned of, and its run never passes an audit as clean.`
 	command.Flags().BoolVar(&strict, "strict", false, "refuse a file with a part that cannot be read, instead of keeping that part unparsed")
 	command.Flags().StringArrayVar(&subjects, "subject", nil, "give each new run this `TAG`, by which docket erase finds it; may be repeated")
 	subjectAttributeFlag(command, &attributes)

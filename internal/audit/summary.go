@@ -44,7 +44,7 @@ func (s Summary) Findings() int { return s.Errors + s.Warnings + s.Infos }
 // String returns the summary as sentences.
 func (s Summary) String() string {
 	text := "No findings in " + output.Count(s.Runs, "run") + "."
-	if s.Partial > 0 {
+	if s.Partial > 0 || s.Unparsed > 0 {
 		text = "No rule found anything in what it could read of " + output.Count(s.Runs, "run") + "."
 	}
 	if s.Findings() > 0 {

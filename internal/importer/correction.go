@@ -139,3 +139,33 @@ func (r *recording) misread(ctx context.Context, old []segment) (bool, error) {
 	}
 	return false, nil
 }
+
+// Corrected returns the runs whose source a later import has recorded anew, each with the run that did.
+func Corrected(l *ledger.Ledger) (map[uint64]uint64, error) {
+	corrected, continues := map[uint64]uint64{}, map[uint64]uint64{}
+	for run, err := range l.Runs() {
+		if err != nil {
+			return nil, err
+		}
+		// A run that cannot be read corrects nothing, and whoever reads it next is told why.
+		e, _ := l.Event(run, 0)
+		opening, _ := e.Body.(event.RunOpened)
+		// A server's client writes its own details, and must not make another run pass for corrected.
+		if opening.Mode != event.Observed || opening.Served {
+			continue
+		}
+		if continues[run] = opening.Continues; !isCorrection(e) {
+			continue
+		}
+		if head, err := l.Head(run); err != nil || !head.Sealed {
+			continue
+		}
+		for earlier := opening.Continues; ; earlier = continues[earlier] {
+			if _, observed := continues[earlier]; !observed {
+				break
+			}
+			corrected[earlier] = run
+		}
+	}
+	return corrected, nil
+}

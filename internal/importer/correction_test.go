@@ -2,6 +2,7 @@ package importer
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -56,6 +57,9 @@ func TestAMisreadTranscriptIsCorrectedOnceAndGrowsFromThere(t *testing.T) {
 	}
 	if opening := b.events()[7]; opening.Body.(event.RunOpened).Continues != 4 || b.audit(opening.Run) != "" {
 		t.Errorf("the correction opens with %+v", opening.Body)
+	}
+	if corrected, err := Corrected(b.Ledger); err != nil || !maps.Equal(corrected, map[uint64]uint64{1: 8, 4: 8}) {
+		t.Errorf("%v, %v", corrected, err)
 	}
 	if again := b.add(lines(ask, toolUse, toolResult)); again != (Summary{Known: 1}) {
 		t.Errorf("again: %+v", again)

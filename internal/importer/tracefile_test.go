@@ -110,7 +110,9 @@ func (b *bench) recordAs(spans []string, bodies ...event.Body) {
 		drafts = append(drafts, event.Draft{Body: body, Payload: []byte(spans[i])})
 	}
 	drafts = append(drafts, event.Draft{Body: event.RunSealed{End: event.Ended}})
-	_, err := b.Ledger.Start(b.t.Context(), ledger.Opening{Name: "earlier", Key: fmt.Sprintf("trace %032x after 0", 1), Events: drafts})
+	_, err := b.Ledger.Start(b.t.Context(), ledger.Opening{
+		Name: "earlier", Details: []byte(`{"format":"otlp-json","file":"in.json"}`), Key: fmt.Sprintf("trace %032x after 0", 1), Events: drafts,
+	})
 	testkit.Check(b.t, err)
 }
 

@@ -16,13 +16,16 @@ func isImport(opening event.Event) bool {
 }
 
 func describeOrigin(details rawjson.Value) string {
-	d := details.Pick("record", "file", "format", "within")
+	d := details.Pick("record", "file", "format", "within", "corrects")
 	text := fmt.Sprintf("imported from record %s of %s", d[0].Bytes(), d[1].Text())
 	if d[2].IsString() {
 		text += " (" + d[2].Text() + ")"
 	}
 	if d[3].IsString() {
 		text += ", a subagent of " + d[3].Text()
+	}
+	if d[4].Exists() {
+		text += ", as a correction"
 	}
 	return text
 }

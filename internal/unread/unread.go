@@ -51,7 +51,8 @@ func (d *Detector) Observe(e event.Event) bool {
 		return false
 	}
 	if _, broken := e.Body.(event.Unparsed); broken {
-		return true
+		// Plain lines have no calls, and their first reader named each line that it could not read.
+		return d.format != "plain"
 	}
 	switch custom, _ := e.Body.(event.Custom); {
 	case custom.Name == event.Unread:
