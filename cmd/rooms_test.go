@@ -102,9 +102,17 @@ func TestTheClientLinksNoStore(t *testing.T) {
 	}
 }
 
-func TestTheEngineLinksNoModelSDKOrSandbox(t *testing.T) {
+func TestTheProgramsLinkNoModelSDK(t *testing.T) {
+	for _, linked := range goList(t, "-deps", "./...") {
+		if strings.HasPrefix(linked, "github.com/openai/") || strings.HasPrefix(linked, "github.com/anthropics/") {
+			t.Errorf("a program links %s", linked)
+		}
+	}
+}
+
+func TestTheEngineLinksNoSandbox(t *testing.T) {
 	for _, linked := range goList(t, "-deps", "../engine", "../engine/model", "../engine/review", "./docket-verify") {
-		if strings.Contains(linked, "openai") || strings.Contains(linked, "anthropic") || strings.Contains(linked, "wazero") {
+		if strings.Contains(linked, "wazero") {
 			t.Errorf("the engine, its planner and voters, or the verifier link %s", linked)
 		}
 	}

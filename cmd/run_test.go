@@ -40,7 +40,8 @@ func TestRunScripts(t *testing.T) {
 }
 
 // scriptedModels answers the nth request for a model with line n of MODEL.replies, which is a status and a
-// message in that API's form, and keeps the request in MODEL.asked. KEY in a reply is the request's key.
+// message in that API's form, or a whole response of the Responses API. It keeps the request in MODEL.asked.
+// KEY in a reply is the request's key.
 type scriptedModels struct {
 	dir   string
 	mu    sync.Mutex
@@ -68,6 +69,8 @@ func (s *scriptedModels) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	form := `{"choices":[{"finish_reason":"stop","message":%s}],"usage":{"prompt_tokens":10,"completion_tokens":5}}`
 	if status != http.StatusOK {
 		form = `{"error":%s}`
+	} else if r.URL.Path == "/v1/responses" {
+		form = "%s"
 	} else if r.URL.Path == "/v1/messages" {
 		form = `{"type":"message","stop_reason":"end_turn","content":[%s],"usage":{"input_tokens":10,"output_tokens":5}}`
 	}

@@ -192,6 +192,28 @@ func TestATransientPlannerErrorIsRetriedAndKeptFromTemporal(t *testing.T) {
 	f.want(event.Completed, 1, paid)
 }
 
+func TestACutOffReplyIsNotPaidForWithoutEnd(t *testing.T) {
+	f := newFixture(t, 5)
+	var limit, planned atomic.Uint32
+	f.agent.Models = []string{"brain"}
+	f.agent.Goal = func(*engine.Observation) bool { return true }
+	client := model.ClientFunc(func(_ context.Context, request model.Request) (reply model.Reply, err error) {
+		if request.MaxTokens < 20000 {
+			err = &model.Error{Fault: event.CutOff}
+		}
+		return model.Reply{InputTokens: 1, Message: model.Message{Calls: []model.Call{{Tool: "pay", Arguments: `{"amount":5}`}}}}, err
+	})
+	f.agent.Planner = engine.PlannerFunc(func(ctx context.Context, history []engine.Turn) (engine.Step, error) {
+		planned.Add(1)
+		brain := model.Model{Name: "brain", Client: client, Attempts: 2, Parameters: model.Parameters{MaxTokens: limit.Load()}}
+		return model.Planner{Model: brain}.Plan(ctx, history)
+	})
+	f.start()
+	eventually(t, "the plan has been tried five times", func() bool { return planned.Load() >= 5 })
+	limit.Store(32000)
+	f.want(event.Completed, 1, "message model_call model_call model_call message tool_call decision dispatch tool_result")
+}
+
 func TestAResetOrANewWorkflowRepeatsNothing(t *testing.T) {
 	f := newFixture(t, 5)
 	f.agent.Planner = script(call("pay", 5), call("pay", 500))

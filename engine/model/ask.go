@@ -16,6 +16,12 @@ import (
 )
 
 const (
+	// defaultMaxTokens leaves room for reasoning, and is the most that some current models allow.
+	defaultMaxTokens = 16384
+	// defaultTimeout lets a reply of that length end. One that is given up on is paid for all the same.
+	defaultTimeout  = 10 * time.Minute
+	defaultAttempts = 3
+
 	longestBackoff = 30 * time.Second
 	// longestRetryAfter is the most that a call waits for. A server that asks for more is given up on.
 	longestRetryAfter = 5 * time.Minute
@@ -31,7 +37,7 @@ type Model struct {
 	Name   string
 	Client Client
 	Parameters
-	// Timeout bounds one attempt. The default is two minutes.
+	// Timeout bounds one attempt. The default is ten minutes.
 	Timeout time.Duration
 	// Attempts bounds those of one question. The default is 3.
 	Attempts int
@@ -44,6 +50,7 @@ type record struct {
 	Parameters
 	ServedBy     string `json:"served_by,omitempty"`
 	Attempt      int    `json:"attempt"`
+	CachedTokens uint64 `json:"cached_tokens,omitempty"`
 	Estimated    bool   `json:"tokens_estimated,omitempty"`
 	Error        string `json:"error,omitempty"`
 	RetryAfterMS int64  `json:"retry_after_ms,omitempty"`
@@ -66,8 +73,7 @@ func (m Model) ask(ctx context.Context, request Request, converses bool) (Messag
 	if m.Client == nil {
 		return Message{}, fmt.Errorf("the model %s has no client", m.Name)
 	}
-	request.Parameters = m.Parameters
-	request.MaxTokens = cmp.Or(m.MaxTokens, 4096)
+	request.Parameters = m.parameters()
 	for attempt := 1; ; attempt++ {
 		if err := cmp.Or(ctx.Err(), recorder.Admit(ctx, m.Name)); err != nil {
 			return Message{}, err
@@ -86,8 +92,16 @@ func (m Model) ask(ctx context.Context, request Request, converses bool) (Messag
 	}
 }
 
+func (m Model) parameters() Parameters {
+	parameters := m.Parameters
+	parameters.MaxTokens = cmp.Or(m.MaxTokens, defaultMaxTokens)
+	return parameters
+}
+
+func (m Model) attempts() int { return cmp.Or(m.Attempts, defaultAttempts) }
+
 func (m Model) attempt(ctx context.Context, request Request) (Reply, *Error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.Timeout, 2*time.Minute))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.Timeout, defaultTimeout))
 	defer cancel()
 	reply, err := m.Client.Complete(ctx, request)
 	reply.Role = event.RoleAssistant
@@ -107,7 +121,7 @@ func (m Model) attempt(ctx context.Context, request Request) (Reply, *Error) {
 
 func (m Model) drafts(request Request, reply Reply, failure *Error, attempt int, converses bool) ([]event.Draft, error) {
 	call := event.ModelCall{Model: m.Name, InputTokens: reply.InputTokens, OutputTokens: reply.OutputTokens}
-	details := record{Parameters: request.Parameters, ServedBy: reply.Model, Attempt: attempt}
+	details := record{Parameters: request.Parameters, ServedBy: reply.Model, Attempt: attempt, CachedTokens: reply.CachedTokens}
 	if failure != nil {
 		call.Fault, details.Error, details.RetryAfterMS = failure.Fault, fmt.Sprintf("%.4000s", failure.Detail), failure.RetryAfter.Milliseconds()
 	}
@@ -151,7 +165,7 @@ func estimate(request Request) uint64 {
 // waitToRetry reports whether there is another attempt. It is never sooner than the server asked for.
 func (m Model) waitToRetry(ctx context.Context, failure *Error, attempt int) bool {
 	passing := []event.ModelFault{event.RateLimited, event.TimedOut, event.Unavailable, event.EmptyReply}
-	if !slices.Contains(passing, failure.Fault) || attempt >= cmp.Or(m.Attempts, 3) || failure.RetryAfter > longestRetryAfter {
+	if !slices.Contains(passing, failure.Fault) || attempt >= m.attempts() || failure.RetryAfter > longestRetryAfter {
 		return false
 	}
 	longest := min(min(max(cmp.Or(m.Backoff, time.Second), 0), longestBackoff)<<min(attempt-1, 16), longestBackoff)

@@ -32,6 +32,13 @@ type conversation struct {
 	fresh   bool
 	// confidences are those of the calls since the last context, by call.
 	confidences map[uint64]uint64
+	// cutOff has the attempts at the next reply that were cut off.
+	cutOff []cutOffCall
+}
+
+type cutOffCall struct {
+	model string
+	Parameters
 }
 
 // entry is a message, and what has come of the calls that it makes.
@@ -43,7 +50,7 @@ type entry struct {
 
 func readConversation(ctx context.Context, recorder *engine.Recorder, run uint64, history []engine.Turn) (*conversation, error) {
 	c := &conversation{recorder: recorder, run: run, confidences: map[uint64]uint64{}}
-	for e, err := range recorder.Events(ctx, run, isSpoken) {
+	for e, err := range recorder.Events(ctx, run, func(body event.Body) bool { return isSpoken(body) || isCutOff(body) }) {
 		if err == nil {
 			err = c.note(e)
 		}
@@ -65,6 +72,11 @@ func isSpoken(body event.Body) bool {
 	return is && message.Role != event.RoleOther
 }
 
+func isCutOff(body event.Body) bool {
+	call, is := body.(event.ModelCall)
+	return is && call.Fault == event.CutOff
+}
+
 func (c *conversation) note(e event.Event) error {
 	c.head = e.Hash
 	switch body := e.Body.(type) {
@@ -81,7 +93,12 @@ func (c *conversation) note(e event.Event) error {
 		if delete(c.confidences, body.Replaces); body.Confidence != nil {
 			c.confidences[e.Seq] = *body.Confidence
 		}
+	case event.ModelCall:
+		if call := (cutOffCall{model: body.Model}); isCutOff(body) && json.Unmarshal(e.Payload.Bytes, &call.Parameters) == nil {
+			c.cutOff = append(c.cutOff, call)
+		}
 	case event.Tally:
+		c.cutOff = nil // those were the voters'
 		if c.confidences[body.Call] = body.Confidence; !body.Accepted && body.Against > 0 {
 			c.confidences[body.Call] = 0
 		}
@@ -102,8 +119,19 @@ func (c *conversation) noteMessage(e event.Event, role event.Role) error {
 	if json.Unmarshal(e.Payload.Bytes, &message) != nil || message.Role != role {
 		message = Message{Role: role, Text: string(e.Payload.Bytes)}
 	}
-	c.entries, c.fresh = append(c.entries, entry{Message: message, seq: e.Seq}), true
+	c.entries, c.fresh, c.cutOff = append(c.entries, entry{Message: message, seq: e.Seq}), true, nil
 	return nil
+}
+
+// timesCutOff returns how often the next reply was cut off when the model was asked as it would be now.
+func (c *conversation) timesCutOff(m Model) (times int) {
+	now := m.parameters()
+	for _, call := range c.cutOff {
+		if call.model == m.Name && call.ID == now.ID && call.ReasoningEffort == now.ReasoningEffort && call.MaxTokens == now.MaxTokens {
+			times++
+		}
+	}
+	return times
 }
 
 // nextStep returns the first call of the latest reply that has not been proposed.

@@ -1,7 +1,7 @@
 // Package model lets a language model plan a governed run.
 //
 // A [Client] speaks one provider's API; the sub-packages openai and anthropic have
-// one each, and this package links neither. A [Model] puts every call of a client on
+// one each. A [Model] puts every call of a client on
 // the run's record, and retries it. A [Planner] turns a model's tool calls into proposals.
 package model
 
@@ -34,10 +34,13 @@ func (f ClientFunc) Complete(ctx context.Context, request Request) (Reply, error
 type Parameters struct {
 	// ID is the provider's name of the model.
 	ID string `json:"model"`
-	// MaxTokens bounds a reply. The default is 4,096.
+	// MaxTokens bounds a reply, with its reasoning. The default is 16,384.
 	MaxTokens uint32 `json:"max_tokens"`
 	// Temperature is left to the provider if it is nil. Anthropic's API takes none.
 	Temperature *float64 `json:"temperature,omitempty"`
+	// ReasoningEffort is the provider's word for how much the model is to think, such as "low" or "high".
+	// It is left to the provider if it is empty.
+	ReasoningEffort string `json:"reasoning_effort,omitempty"`
 }
 
 // Request is what a model is asked.
@@ -64,7 +67,8 @@ type Message struct {
 	// Calls are the assistant's. The next message is the user's, and has their Results in the same order.
 	Calls   []Call   `json:"calls,omitempty"`
 	Results []Result `json:"-"`
-	// Opaque is what a provider wants back with the message, such as signed reasoning.
+	// Opaque is what a provider wants back with the message, such as signed reasoning. The clients of
+	// openai and anthropic keep the whole reply here, so code that takes something out of Text or Calls clears it too.
 	Opaque json.RawMessage `json:"opaque,omitempty"`
 }
 
@@ -86,8 +90,11 @@ type Result struct {
 type Reply struct {
 	Message
 	// Model is the name that the server gives, which may be more exact than the one asked for.
-	Model                     string
+	Model string
+	// InputTokens and OutputTokens are all that the model read and wrote, from a cache or as reasoning too.
 	InputTokens, OutputTokens uint64
+	// CachedTokens is how many of the InputTokens came from the provider's prompt cache.
+	CachedTokens uint64
 }
 
 // Error is a call of a model that gave nothing to use.

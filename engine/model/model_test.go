@@ -138,7 +138,7 @@ func TestToolCallsBecomeProposalsAndTheAnswerPassesTheGate(t *testing.T) {
 		t.Errorf("the answer is %+v", answer)
 	}
 	a.wantModelLog(run, "context:user call: context:tools call: context:tools call: context:tools call: sealed:goal_observed")
-	const details = `{"model":"big-1","max_tokens":4096,"temperature":0.5,"attempt":1}`
+	const details = `{"model":"big-1","max_tokens":16384,"temperature":0.5,"attempt":1}`
 	if first := a.events(run)[3]; string(first.Payload.Bytes) != details || run.State().Tokens != 60 {
 		t.Errorf("the first call is recorded as %s, and all cost %d tokens", first.Payload.Bytes, run.State().Tokens)
 	}
@@ -165,7 +165,7 @@ func TestFaultsAreRecordedAndOnlyPassingOnesRetried(t *testing.T) {
 		"call:refusal sealed:planner_error":                             {fails(event.Refusal)},
 		"call:bad_request":                                              {fails(event.BadRequest)},
 		"call:rate_limited":                                             {&model.Error{Fault: event.RateLimited, RetryAfter: time.Hour}},
-		"call:cut_off sealed:planner_error": {model.ClientFunc(func(context.Context, model.Request) (model.Reply, error) {
+		"call:cut_off": {model.ClientFunc(func(context.Context, model.Request) (model.Reply, error) {
 			return model.Reply{Message: calls("look", `{}`)}, fails(event.CutOff)
 		})},
 	} {

@@ -92,6 +92,11 @@ func (p Planner) begin(ctx context.Context, recorder *engine.Recorder, c *conver
 }
 
 func (p Planner) converse(ctx context.Context, recorder *engine.Recorder, c *conversation) error {
+	// A host that drives the run again by itself, as Temporal does, would pay for the longest reply without end.
+	if times := c.timesCutOff(p.Model); times >= max(p.Model.attempts(), 1) {
+		detail := fmt.Sprintf("it is not asked the same again, as that was cut off %d times", times)
+		return p.leaveCutOff(fmt.Errorf("the model %s: %w", p.Model.Name, &Error{Fault: event.CutOff, Detail: detail}))
+	}
 	request, err := c.request(ctx)
 	if err != nil {
 		return err
@@ -111,11 +116,18 @@ func (p Planner) converse(ctx context.Context, recorder *engine.Recorder, c *con
 		}
 	}
 	_, err = p.Model.ask(ctx, request, true)
-	// A model that was not reached has decided nothing, so the run stays open to be driven again.
-	if failure, classified := errors.AsType[*Error](err); classified && failure.Fault.IsOutage() || errors.Is(err, engine.ErrBreakerOpen) {
+	// A model that was not reached or did not finish has decided nothing, so the run stays open to be driven again.
+	switch failure, classified := errors.AsType[*Error](err); {
+	case classified && failure.Fault == event.CutOff:
+		return p.leaveCutOff(err)
+	case classified && failure.Fault.IsOutage(), errors.Is(err, engine.ErrBreakerOpen):
 		return engine.Transient(err)
 	}
 	return err
+}
+
+func (p Planner) leaveCutOff(err error) error {
+	return engine.Transient(fmt.Errorf("%w; the run stays open for a max_tokens above %d, or a lower reasoning_effort", err, p.Model.parameters().MaxTokens))
 }
 
 // stepOf takes an answer's confidence out of its arguments. Arguments of any other shape go to the gate as they are.

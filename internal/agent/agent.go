@@ -21,6 +21,7 @@ import (
 // The values of a model's api.
 const (
 	openAI       = "openai"
+	responsesAPI = "openai-responses"
 	anthropicAPI = "anthropic"
 )
 
@@ -85,12 +86,12 @@ func (m modelEntry) connect(name string) (connected model.Model, err error) {
 	}
 	connected = model.Model{
 		Name: name, Timeout: m.Timeout, Attempts: int(m.Attempts),
-		Parameters: model.Parameters{ID: m.Model, MaxTokens: uint32(m.MaxTokens), Temperature: m.Temperature},
+		Parameters: model.Parameters{ID: m.Model, MaxTokens: uint32(m.MaxTokens), Temperature: m.Temperature, ReasoningEffort: m.ReasoningEffort},
 	}
 	if m.API == anthropicAPI {
-		connected.Client, err = anthropic.New(anthropic.Config{URL: m.URL, Key: key})
+		connected.Client, err = anthropic.New(anthropic.Config{URL: m.URL, Key: key, NoCache: m.Cache != nil && !*m.Cache})
 	} else {
-		connected.Client, err = openai.New(openai.Config{URL: m.URL, Key: key, LegacyMaxTokens: m.LegacyMaxTokens})
+		connected.Client, err = openai.New(openai.Config{URL: m.URL, Key: key, Responses: m.API == responsesAPI, LegacyMaxTokens: m.LegacyMaxTokens})
 	}
 	return connected, err
 }

@@ -49,6 +49,8 @@ type modelEntry struct {
 	MaxTokens       count         `yaml:"max_tokens"`
 	LegacyMaxTokens bool          `yaml:"legacy_max_tokens"`
 	Temperature     *float64      `yaml:"temperature"`
+	ReasoningEffort string        `yaml:"reasoning_effort"`
+	Cache           *bool         `yaml:"cache"`
 	Timeout         time.Duration `yaml:"timeout"`
 	Attempts        count         `yaml:"attempts"`
 }
@@ -180,9 +182,13 @@ func (c *Config) hasTool(name string) bool {
 }
 
 func (m modelEntry) check() error {
+	efforts := []string{"low", "medium", "high", "xhigh", "max"}
+	if m.API != anthropicAPI {
+		efforts = append([]string{"none", "minimal"}, efforts...)
+	}
 	switch {
-	case m.API != openAI && m.API != anthropicAPI:
-		return fmt.Errorf("it needs \"api:\", which is %s or %s", openAI, anthropicAPI)
+	case m.API != openAI && m.API != responsesAPI && m.API != anthropicAPI:
+		return fmt.Errorf("it needs \"api:\", which is %s, %s or %s", openAI, responsesAPI, anthropicAPI)
 	case m.URL == "" || m.Model == "":
 		return errors.New("it needs \"url:\" and \"model:\"; neither has a default")
 	// The value is not quoted, in case it is the key itself.
@@ -190,6 +196,10 @@ func (m modelEntry) check() error {
 		return errors.New("key_env is the name of an environment variable in capitals, and not the key itself")
 	case m.API == anthropicAPI && (m.Temperature != nil || m.LegacyMaxTokens):
 		return errors.New("the Messages API takes neither temperature nor legacy_max_tokens")
+	case m.API != anthropicAPI && m.Cache != nil:
+		return errors.New("cache is for the Messages API; other servers decide by themselves what to cache")
+	case m.ReasoningEffort != "" && !slices.Contains(efforts, m.ReasoningEffort):
+		return fmt.Errorf("its reasoning_effort must be one of %s", strings.Join(efforts, ", "))
 	case m.Temperature != nil && !(*m.Temperature >= 0 && *m.Temperature <= 2):
 		return errors.New("its temperature must be from 0 to 2")
 	case m.Timeout < 0:

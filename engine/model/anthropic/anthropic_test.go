@@ -1,9 +1,10 @@
 package anthropic_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/docket-ledger/docket/engine/model"
@@ -26,7 +27,8 @@ func TestTheWireFormat(t *testing.T) {
 	const thinking = `{"type":"redacted_thinking","data":"ZGF0YQ=="}`
 	x := wiretest.Ask(t, connect, wiretest.Key, message(
 		thinking+`,{"type":"text","text":"Let me look."},{"type":"tool_use","id":"c3","name":"look","input":{"n": 1}}`, "tool_use"))
-	x.WantSent(t, `{"model":"big-1","max_tokens":64000,"system":[{"type":"text","text":"Be brief."}],
+	x.WantSent(t, `{"model":"big-1","max_tokens":64000,"output_config":{"effort":"high"},"cache_control":{"type":"ephemeral"},
+		"system":[{"type":"text","text":"Be brief."}],
 		"tools":[{"name":"look","description":"Looks.","input_schema":{"type":"object","properties":{"n":{"maximum":9007199254740993}}}}],
 		"messages":[{"role":"user","content":[{"type":"text","text":"hello"}]},
 			{"role":"assistant","content":[{"type":"thinking","thinking":"hm","signature":"c2ln"},
@@ -37,9 +39,25 @@ func TestTheWireFormat(t *testing.T) {
 	if x.Method != "POST" || x.URL.Path != "/base/v1/messages" || x.Header.Get("Authorization") != "Bearer "+wiretest.Key || x.Header.Get("Anthropic-Version") != "2026-10-21" {
 		t.Errorf("the request is %s %s with %v", x.Method, x.URL, x.Header)
 	}
-	said := model.Message{Text: "Let me look.", Calls: []model.Call{{ID: "c3", Tool: "look", Arguments: `{"n": 1}`}}, Opaque: []byte("[" + thinking + "]")}
-	if want := (model.Reply{Message: said, Model: "big-1-0301", InputTokens: 12, OutputTokens: 3}); x.Err != nil || !reflect.DeepEqual(x.Reply, want) {
-		t.Errorf("got %+v and %v", x.Reply, x.Err)
+	said := model.Message{Text: "Let me look.", Calls: []model.Call{{ID: "c3", Tool: "look", Arguments: `{"n":1}`}}}
+	x.WantReply(t, model.Reply{Message: said, Model: "big-1-0301", InputTokens: 12, CachedTokens: 6, OutputTokens: 3}, thinking)
+}
+
+func TestTheCacheIsNotAskedForIfItIsOffOrWouldNotBeRead(t *testing.T) {
+	off := func(url, _ string) (model.Client, error) {
+		return anthropic.New(anthropic.Config{URL: url, NoCache: true})
+	}
+	withoutTools := func(url, key string) (model.Client, error) {
+		client, err := connect(url, key)
+		return model.ClientFunc(func(ctx context.Context, request model.Request) (model.Reply, error) {
+			request.Tools = nil
+			return client.Complete(ctx, request)
+		}), err
+	}
+	for _, connect := range []wiretest.Connect{off, withoutTools} {
+		if x := wiretest.Ask(t, connect, "", message("", "end_turn")); x.Err != nil || strings.Contains(x.Sent, "cache_control") {
+			t.Errorf("sent %s, and got %v", x.Sent, x.Err)
+		}
 	}
 }
 

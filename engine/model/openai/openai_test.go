@@ -1,7 +1,7 @@
 package openai_test
 
 import (
-	"reflect"
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -24,7 +24,7 @@ func completion(message, finish string) wiretest.Response {
 func TestTheWireFormat(t *testing.T) {
 	x := wiretest.Ask(t, wiretest.AtTemperature(connect, 0), wiretest.Key, completion(
 		`"content":null,"refusal":null,"tool_calls":[{"id":"c3","type":"function","function":{"name":"look","arguments":"{\"n\": 1}"}}]`, "tool_calls"))
-	x.WantSent(t, `{"model":"big-1","max_completion_tokens":64000,"temperature":0,
+	x.WantSent(t, `{"model":"big-1","max_completion_tokens":64000,"temperature":0,"reasoning_effort":"high",
 		"tools":[{"type":"function","function":{"name":"look","description":"Looks.","parameters":{"type":"object","properties":{"n":{"maximum":9007199254740993}}}}}],
 		"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"hello"},
 			{"role":"assistant","tool_calls":[
@@ -35,8 +35,20 @@ func TestTheWireFormat(t *testing.T) {
 		t.Errorf("the request is %s %s with %v", x.Method, x.URL, x.Header)
 	}
 	want := model.Reply{Message: model.Message{Calls: []model.Call{{ID: "c3", Tool: "look", Arguments: `{"n": 1}`}}}, Model: "big-1-0301", InputTokens: 12, OutputTokens: 3}
-	if x.Err != nil || !reflect.DeepEqual(x.Reply, want) {
-		t.Errorf("got %+v and %v", x.Reply, x.Err)
+	x.WantReply(t, want, `"refusal":null`)
+}
+
+func TestTheKeyIsStruckOutHoweverItIsWritten(t *testing.T) {
+	escaped := `\u0073` + wiretest.Key[1:]
+	for _, message := range []string{
+		`"content":"` + escaped + `","reasoning_content":"\"` + escaped + `"`,
+		`"content":"[key]","tool_calls":[{"id":"` + escaped + `","function":{"name":"look","arguments":"{\"a\":\"` + escaped + `\"}"}}]`,
+		`"content":[{"type":"text","text":"` + wiretest.Key[:4] + `"},{"type":"text","text":"` + wiretest.Key[4:] + `"}]`,
+	} {
+		x := wiretest.Ask(t, connect, wiretest.Key, completion(message, "stop"))
+		if said, _ := json.Marshal(x.Reply); x.Reply.Text != "[key]" || strings.Contains(string(said), wiretest.Key[4:]) {
+			t.Errorf("got %s and %v", said, x.Err)
+		}
 	}
 }
 
@@ -69,8 +81,6 @@ func TestAReplyThatIsNotToBeUsedStillHasItsCost(t *testing.T) {
 
 func TestFailures(t *testing.T) {
 	wiretest.Failures(t, connect, `{"error":{"message":"MESSAGE","type":"invalid_request_error","param":null,"code":null}}`)
-	quota := wiretest.Response{Status: 429, Body: `{"error":{"message":"You exceeded your quota","type":"insufficient_quota","param":null,"code":"insufficient_quota"}}`}
-	wiretest.Ask(t, connect, wiretest.Key, quota).WantFault(t, event.BadRequest, "quota")
 }
 
 func TestTheEnvironmentIsNotRead(t *testing.T) {

@@ -26,7 +26,7 @@ type Connect func(url, key string) (model.Client, error)
 
 // Request has one of everything.
 var Request = model.Request{
-	Parameters: model.Parameters{ID: "big-1", MaxTokens: 64000},
+	Parameters: model.Parameters{ID: "big-1", MaxTokens: 64000, ReasoningEffort: "high"},
 	System:     "Be brief.",
 	Tools:      []model.Tool{{Name: "look", Description: "Looks.", Schema: json.RawMessage(`{"type":"object","properties":{"n":{"maximum":9007199254740993}}}`)}},
 	Messages: []model.Message{
@@ -55,6 +55,7 @@ type Exchange struct {
 }
 
 // Ask sends Request to a server of its own, and fails the test unless that gets exactly one request.
+// After a status of 400 a repaired one may follow, since the reply in Request is in the form of version 1.
 func Ask(t *testing.T, connect Connect, key string, response Response) Exchange {
 	t.Helper()
 	got := make(chan Exchange, 10)
@@ -70,7 +71,7 @@ func Ask(t *testing.T, connect Connect, key string, response Response) Exchange 
 	}))
 	defer server.Close()
 	reply, err := complete(t.Context(), connect, server.URL+"/base", key)
-	if len(got) != 1 {
+	if len(got) != 1 && (len(got) != 2 || response.Status != http.StatusBadRequest) {
 		t.Fatalf("the server got %d requests, and the error is %v", len(got), err)
 	}
 	exchange := <-got
@@ -113,6 +114,15 @@ func (x Exchange) WantSent(t *testing.T, want string) {
 	}
 }
 
+// WantReply compares the reply, which must also be kept as it came, with that part of the response.
+func (x Exchange) WantReply(t *testing.T, want model.Reply, kept string) {
+	t.Helper()
+	want.Opaque = x.Reply.Opaque
+	if x.Err != nil || !reflect.DeepEqual(x.Reply, want) || !strings.Contains(string(x.Reply.Opaque), kept) {
+		t.Errorf("got %+v, kept as %s, and %v", x.Reply, x.Reply.Opaque, x.Err)
+	}
+}
+
 // WantFault checks the failure, and that neither it nor the reply holds the key. It returns the wait that was asked for.
 func (x Exchange) WantFault(t *testing.T, fault event.ModelFault, detail string) time.Duration {
 	t.Helper()
@@ -144,6 +154,7 @@ func Failures(t *testing.T, connect Connect, errorBody string) {
 		"a proxy's page":     {Response{502, "<html>" + Key, []string{"Content-Type", "text/html"}}, event.Unavailable, "HTTP 502", 0},
 		"a gateway time-out": {Response{504, "", nil}, event.TimedOut, "HTTP 504", 0},
 		"a bad request":      {Response{400, saying("no model for " + Key), nil}, event.BadRequest, "no model for [key]", 0},
+		"in a list":          {Response{404, "[" + saying("no such model") + "]", nil}, event.BadRequest, "HTTP 404: no such model", 0},
 		"a wrong key":        {Response{401, saying("Incorrect key " + Key[:12] + "***"), nil}, event.BadRequest, "does not accept the key", 0},
 		"a redirect":         {Response{307, "", []string{"Location", "/elsewhere"}}, event.BadRequest, "redirect", 0},
 		"broken JSON":        {Response{200, `{"id":`, nil}, event.Unavailable, "HTTP 200", 0},
@@ -162,6 +173,15 @@ func Failures(t *testing.T, connect Connect, errorBody string) {
 		Ask(t, connect, "hunter2", Response{400, saying("no model for Bearer hunter2."), nil}).WantFault(t, event.BadRequest, "for Bearer [key].")
 		got := Ask(t, connect, Key+"/x", Response{502, `{"error":{"upstream":"` + Key + `\/x"}}`, nil})
 		got.WantFault(t, event.Unavailable, "HTTP 502")
+	})
+	t.Run("a spent quota", func(t *testing.T) {
+		for _, failure := range []string{
+			`"type":"insufficient_quota"`, `"code":"insufficient_quota"`, `"code":"credit_balance_exhausted"`,
+			`"code":"organization_spend_limit_exceeded"`, `"code":"project_spend_limit_exceeded"`, `"code":"organization_usage_limit_exceeded"`,
+			`"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}`,
+		} {
+			Ask(t, connect, Key, Response{429, `{"error":{"message":"no more",` + failure + `}}`, nil}).WantFault(t, event.BadRequest, "quota is used up")
+		}
 	})
 	t.Run("no reply", func(t *testing.T) { noReply(t, connect) })
 	t.Run("a bad URL or key", func(t *testing.T) {
