@@ -21,7 +21,8 @@ import (
 func TestALostOrMangledFileIsNamedOrHarmless(t *testing.T) {
 	base, _ := specimen(t)
 	l := openIn(t, home, on(base))
-	start(t, l, "in the WAL", says("a", "b")...)
+	// Half of the WAL ends within these events, and not within the checkpoint after them.
+	start(t, l, "in the WAL", append(says("a", "b"), event.Draft{Body: event.Unparsed{}, Payload: noise(1, 10_000)})...)
 	log := agreesWithLog(t, l)
 	check(t, l.Close())
 	for name, mangle := range map[string]func([]byte) []byte{
@@ -116,7 +117,7 @@ func TestABackupWithAFittingChecksumIsRefusedOrHasTheSameEvents(t *testing.T) {
 	for i := 0; i < len(backup)-32; i += scaled(3, 97) {
 		changed, files := bytes.Clone(backup), vfs.NewMem()
 		changed[i] ^= 1 << (i % 8)
-		if _, err := restoreOn(t, files, resealed(changed), Setup{}); err != nil {
+		if _, err := restoreUnguarded(t, files, resealed(changed)); err != nil {
 			if !errors.Is(err, event.ErrUnsupported) {
 				wantError(t, err, ErrBackup)
 			}

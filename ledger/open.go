@@ -34,6 +34,8 @@ type Options struct {
 	Key crypto.Signer
 	// KeyLost opens the ledger without its key, so that [Ledger.Rotate] can give it another.
 	KeyLost bool
+	// GuardLost lets a restore go on without the guard's list of erasures, although erased data may then come back.
+	GuardLost bool
 	// Offline asks no witness or timestamp authority. Evidence carries what they have given already.
 	// A check then leaves the mirror unread.
 	Offline bool
@@ -41,6 +43,9 @@ type Options struct {
 	Passphrase func() ([]byte, error)
 	// Now is the ledger's clock, which must be safe for concurrent use. The default is time.Now.
 	Now func() time.Time
+	// CacheSize bounds a writer's cache with its write buffers, for a process that holds many ledgers.
+	// It is kept between 8 MiB and the default of 64 MiB.
+	CacheSize int64
 
 	limits     limits
 	fs         vfs.FS

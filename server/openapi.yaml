@@ -406,7 +406,9 @@ paths:
     post:
       operationId: erase
       summary: Destroy the payloads of a run, or of every run with a subject tag, with their continuations.
-      description: While any erasure is unfinished in the store, the guard or the mirror, the answer is `unavailable`.
+      description: |
+        While any erasure is unfinished in the store, the guard or the mirror, the answer is `unavailable`. While a part
+        of an erased run remains, an erasure by subject erases what it finds, and answers `unfinished`.
       x-roles: [admin]
       requestBody:
         required: true
@@ -783,5 +785,7 @@ components:
         debate: {type: array, items: {type: object, required: [call, voter, move, reason]}}
     Request:
       type: object
-      description: As docket pending --json prints it. A ruling answers its question.
+      description: >-
+        As docket pending --json prints it. A ruling answers its question. A read token sees a write that was cut off
+        with "unrecorded": true, and no ruling can answer that. A request with any other token puts the doubt on record.
       required: [run, name, agent, call, stage, tool, arguments, reason, since, needed, approved_by, question, envelope]

@@ -35,6 +35,9 @@ func (a *app) withLedger(options ledger.Options, use func(*ledger.Ledger) error)
 	if unfinished := l.Status().Unfinished; err == nil && unfinished != nil {
 		warn("%v", unfinished)
 	}
+	if l.Status().MirrorRepairs > 0 && !options.ReadOnly {
+		warn("the mirror had lost a part of the log, which is sent again; find out why, and run docket check")
+	}
 	if err == nil && errors.Is(closeErr, ledger.ErrUnsigned) {
 		status := l.Status()
 		warn("%s recorded and not signed yet: %v", output.Count(status.Size-status.Signed, "event"), closeErr)
@@ -56,9 +59,16 @@ func (a *app) writing(use func(*ledger.Ledger) error) error {
 
 func (a *app) reading(use func(*ledger.Ledger) error) error {
 	return a.withLedger(ledger.Options{ReadOnly: true}, func(l *ledger.Ledger) error {
-		if fault := l.Status().Fault; fault != nil && !cannotSignNow(fault) {
+		fault := l.Status().Fault
+		if fault != nil && !cannotSignNow(fault) {
 			warn("%v; events may be missing", fault)
 		}
+		// A read may be the first to meet a damaged table.
+		defer func() {
+			if later := l.Status().Fault; fault == nil && errors.Is(later, ledger.ErrCorrupt) {
+				warn("%v; events may be missing", later)
+			}
+		}()
 		return use(l)
 	})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -112,6 +113,13 @@ func (s *Store) Purge() (err error) {
 			return err
 		}
 		if err := s.use(func() error { return s.checkRoom(0) }); err != nil {
+			return err
+		}
+		// A damaged store is left as it is, for a salvage or a rebuild.
+		if err := s.CheckTables(context.Background()); err != nil {
+			return err
+		}
+		if err := s.Damage(); err != nil {
 			return err
 		}
 		if _, err := s.reopen(false); err != nil {
@@ -276,7 +284,7 @@ func (s *Store) deleteScrubbed(b *pebble.Batch, e *Entry, before Private) error 
 		}
 	}
 	if before.isBlob() && !e.isBlob() {
-		return errors.Join(b.Delete(key(spaceBlob, e.Index), nil), s.deleteSize(b, e))
+		return errors.Join(s.deleteBlob(b, e.Index), s.deleteSize(b, e))
 	}
 	return nil
 }

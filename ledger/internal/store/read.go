@@ -184,7 +184,7 @@ func (r *packReader) entry(index uint64, detail func(*Entry) Detail) (Entry, err
 	if wanted == Everything && entry.State == event.Present && entry.Payload == nil {
 		var found bool
 		var err error
-		if entry.Payload, found, err = r.store.getOpen(key(spaceBlob, index)); err != nil {
+		if entry.Payload, found, err = r.store.getBlob(index); err != nil {
 			return Entry{}, err
 		} else if !found && (!r.store.scrub(&entry) || entry.State != event.Erased) { // an erasure may have just taken it
 			return Entry{}, corrupt("the payload at index %d is missing", index)
@@ -210,6 +210,9 @@ func (r *packReader) seek(index uint64) error {
 	pack, err := r.it.ValueAndErr()
 	if err != nil {
 		return err
+	}
+	if len(pack) == 0 { // it only marks the end of a gap
+		return corrupt("the entry at index %d is missing", index)
 	}
 	r.adjoins = len(r.private) > 0 && index == r.entries[len(r.entries)-1].Index+1
 	r.private = r.private[:0]

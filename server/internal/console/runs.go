@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/docket-ledger/docket/client"
+	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
 	"github.com/docket-ledger/docket/internal/output"
@@ -79,7 +80,7 @@ func (v *visit) runs() error {
 		ids, err = v.catalog().runs(v.r.Context())
 	} else {
 		id, _ := strconv.ParseUint(p.Query, 10, 64)
-		ids, err = v.catalog().search(v.r.Context(), p.Query, id)
+		ids, err = v.catalog().search(v.r.Context(), v.admitOpening, p.Query, id)
 	}
 	if err != nil {
 		return err
@@ -118,11 +119,13 @@ func (v *visit) runs() error {
 	return v.show("runs", "Runs", p)
 }
 
+func (v *visit) admitOpening(run uint64) error { return v.memory.Reserve(run, Naming) }
+
 func (v *visit) heading(id uint64, limit effort) (heading, error) {
 	if id == event.LedgerRun {
 		return heading{}, fmt.Errorf("run 0 is the ledger's own, and was %w here; docket show 0 shows it", ledger.ErrNotFound)
 	}
-	if err := v.memory.Reserve(id, Naming); err != nil {
+	if err := v.admitOpening(id); err != nil {
 		return heading{}, err
 	}
 	head, err := v.Ledger.Head(id)
@@ -153,8 +156,14 @@ func (v *visit) heading(id uint64, limit effort) (heading, error) {
 		return heading{}, err
 	}
 	if h.Problem = errors.Join(h.Problem, err); judged != nil {
-		h.judgement, h.Judged, h.Findings, h.Gaps = *judged, true, len(judged.Findings), len(judged.NotEvaluated)
-		for _, f := range judged.Findings {
+		h.judgement = *judged
+		// No event shows that a driver is gone, so this finding is not kept with the judgement.
+		if h.Phase == projections.InDoubt {
+			cutOff, err := engine.CutOffFindings(v.Ledger, id)
+			h.judgement.Findings, h.Problem = slices.Concat(judged.Findings, cutOff), errors.Join(h.Problem, err)
+		}
+		h.Judged, h.Findings, h.Gaps = true, len(h.judgement.Findings), len(judged.NotEvaluated)
+		for _, f := range h.judgement.Findings {
 			if f.Severity.Rank() > h.Worst.Rank() {
 				h.Worst = f.Severity
 			}
