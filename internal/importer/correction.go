@@ -100,15 +100,19 @@ func (g *reading) add(body event.Body, payload []byte, cut uint64) {
 	}
 }
 
-// misread reports whether the runs hold other calls, results or tokens than their items give.
+// misread reports whether the runs hold other calls, results or tokens than their items give,
+// or would pass for clean though a part of them is not read.
 func (r *recording) misread(ctx context.Context, old []segment) (bool, error) {
 	var recorded, right reading
+	doubted := false
 	for _, s := range old {
+		var audit unread.Detector
 		for e, err := range r.Ledger.Events(s.run, ledger.Read{}) {
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return false, err
 			}
 			recorded.add(e.Body, e.Payload.Bytes, 0)
+			doubted = audit.Observe(e) || doubted
 		}
 	}
 	var seq, cut, number uint64
@@ -130,7 +134,7 @@ func (r *recording) misread(ctx context.Context, old []segment) (bool, error) {
 		c.convert(read, it)
 	}
 	c.settle()
-	if err := cmp.Or(ctx.Err(), r.file.err()); err != nil || right != recorded {
+	if err := cmp.Or(ctx.Err(), r.file.err()); err != nil || right != recorded || admitted != nil && !doubted {
 		return err == nil, err
 	}
 	// Another copy would hold no more, and the audit finds these in the runs as they are.

@@ -33,16 +33,17 @@ func (b *bench) addAsFirstReader(kept int, messages ...string) {
 	}
 	drafts = append(drafts, event.Draft{Body: event.RunSealed{End: event.Ended}})
 	_, err := b.Ledger.Start(b.t.Context(), ledger.Opening{
-		Details: []byte(`{"format":"openai-chat","file":"in.json","record":1}`), Key: rest.key, Continues: rest.continues,
+		Details: []byte(firstDetails), Key: rest.key, Continues: rest.continues,
 		Events: drafts[:min(kept, len(drafts))],
 	})
 	testkit.Check(b.t, err)
 }
 
 const (
-	toolUse    = `{"role":"assistant","content":[{"toolUse":{"toolUseId":"a","name":"pay","input":{}}}]}`
-	toolResult = `{"role":"user","content":[{"toolResult":{"toolUseId":"a","content":[]}}]}`
-	everyEvent = 99
+	toolUse      = `{"role":"assistant","content":[{"toolUse":{"toolUseId":"a","name":"pay","input":{}}}]}`
+	toolResult   = `{"role":"user","content":[{"toolResult":{"toolUseId":"a","content":[]}}]}`
+	firstDetails = `{"format":"openai-chat","file":"in.json","record":1}`
+	everyEvent   = 99
 )
 
 func TestAMisreadTranscriptIsCorrectedOnceAndGrowsFromThere(t *testing.T) {
@@ -82,6 +83,22 @@ func TestATranscriptThatWouldBeReadNoBetterIsNotRecordedAgain(t *testing.T) {
 	}
 	if got := b.add(lines(ask, ask, toolUse, toolResult)); got.Continued != 1 || got.Corrected != 0 {
 		t.Errorf("grown: %+v", got)
+	}
+}
+
+func TestARunThatWouldPassForCleanIsCorrectedToSayWhatIsNotRead(t *testing.T) {
+	stranger := `{"role":"tool","tool_call_id":"other","content":""}`
+	reply := `{"role":"assistant","content":"ls"}`
+	b := newBench(t)
+	rest := b.lineageOf(reply, stranger).rest()
+	_, err := b.Ledger.Start(t.Context(), ledger.Opening{Details: []byte(firstDetails), Key: rest.key, Events: []event.Draft{
+		{Body: event.Message{Role: event.RoleAssistant}, Payload: []byte(reply)},
+		{Body: event.ToolResult{Status: event.StatusOK}, Payload: []byte(stranger)},
+		{Body: event.RunSealed{End: event.Ended}},
+	}})
+	testkit.Check(t, err)
+	if got := b.add(lines(reply, stranger)); got.Corrected != 1 || got.Unread != 1 || b.audit(5) != "?" {
+		t.Errorf("%+v, and the audit gives %q", got, b.audit(5))
 	}
 }
 

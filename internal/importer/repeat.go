@@ -12,7 +12,7 @@ type seen map[group]struct{}
 
 // again reports whether these values came together before, and remembers them.
 func (s seen) again(values ...any) bool {
-	key := groupNamed(fmt.Sprintf("%q", values))
+	key := groupNamed(fmt.Sprintf("%x", values))
 	_, known := s[key]
 	s[key] = struct{}{}
 	return known

@@ -99,7 +99,7 @@ vercel-ai/other a:declined: b:failed:no
 vercel-ai/assistant a=call({}) a:failed:no b=g()
 {"role":"assistant","content":"","parts":[{"type":"tool-invocation","toolInvocation":{"state":"result","toolCallId":"a","toolName":"f","result":1}}],"toolInvocations":[{"toolCallId":"a"}]}
 vercel-ai/assistant a=f() a:ok:1
-{"role":"assistant","content":"","toolInvocations":[{"state":"call","toolCallId":"a","toolName":"f"}]}
+{"role":"assistant","content":"","parts":[],"toolInvocations":[{"state":"call","toolCallId":"a","toolName":"f"}]}
 vercel-ai/assistant a=f()
 
 {"lc":1,"type":"constructor","id":["langchain_core","messages","AIMessageChunk"],"kwargs":{"content":[{"type":"tool_use","id":"a","name":"f"}],"tool_calls":[{"id":"a","name":"f","args":{}}],"invalid_tool_calls":[{"id":"b","name":"f","args":"{"}],"usage_metadata":{"input_tokens":2,"output_tokens":1}}}

@@ -20,7 +20,8 @@ func geminiContent(m *Message, o object) bool {
 		}
 	}
 	parts, role := content.get("parts"), content.word("role")
-	if !parts.IsArray() || role == "" && !isGeminiPart(objectOf(firstOf(parts))) {
+	// One that has a content beside its parts is a chat message.
+	if !parts.IsArray() || content.get("content", "tool_call_id").Exists() || role == "" && !isGeminiPart(objectOf(firstOf(parts))) {
 		return false
 	}
 	m.describe(o, cmp.Or(role, "user"))

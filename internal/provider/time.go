@@ -11,6 +11,9 @@ import (
 // Time reads ISO 8601, as UTC if it names no zone, or seconds or milliseconds since 1970.
 // It returns the zero time for anything else.
 func Time(v rawjson.Value) time.Time {
+	if !v.Exists() {
+		return time.Time{}
+	}
 	if !v.IsString() {
 		// From 2001 to 2255 the two units cannot be mistaken for each other.
 		switch n, _ := v.Uint(); {

@@ -25,8 +25,10 @@ func Usage(model string, usage rawjson.Value) event.ModelCall {
 	o := objectOf(usage)
 	sum := func(names []string) (total uint64) {
 		for _, name := range names {
-			n, _ := o.get(name).Uint()
-			total = min(total+min(n, event.MaxInteger), event.MaxInteger)
+			if count := o.get(name); count.Exists() {
+				n, _ := count.Uint()
+				total = min(total+min(n, event.MaxInteger), event.MaxInteger)
+			}
 		}
 		return total
 	}
