@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/spill"
@@ -126,7 +127,8 @@ func (r *claudeReader) read(c *converter, v rawjson.Value) {
 
 func (r *claudeReader) readMessage(c *converter, v rawjson.Value, entry claudeEntry) {
 	m := provider.ReadAs(entry.message, entry.role)
-	if uuid := entry.uuid.ShortText(); event.IsIdentifier(uuid) && c.seen.again(uuid, m.ID, identityOf(m)) {
+	// A redacted transcript may have the same words in the place of every uuid.
+	if uuid := entry.uuid.ShortText(); uuid != "" && !strings.Contains(uuid, " ") && c.seen.again(uuid, m.ID, identityOf(m)) {
 		c.emit(event.SourceRecord{}, v.Bytes())
 		return
 	}

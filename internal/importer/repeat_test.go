@@ -9,7 +9,7 @@ import (
 
 // claudeTurn returns the lines of a call of Bash, in the response of that name, and of its failure.
 func claudeTurn(n int, response, failure string) (use, result string) {
-	line := `{"type":%q,"sessionId":"s","uuid":"%s-%d","message":{%s"content":[{%s}]}}`
+	line := `{"type":%q,"sessionId":"s","uuid":"0-%s-%d","message":{%s"content":[{%s}]}}`
 	return fmt.Sprintf(line, "assistant", "use", n, fmt.Sprintf(`"id":%q,"usage":{"output_tokens":10},`, response),
 			fmt.Sprintf(`"type":"tool_use","id":"t%d","name":"Bash"`, n)),
 		fmt.Sprintf(line, "user", "result", n, "", fmt.Sprintf(`"type":"tool_result","tool_use_id":"t%d","is_error":true,"content":%q`, n, failure))
@@ -82,7 +82,7 @@ func TestOnlyRetriesOfAFailedCallAreALoop(t *testing.T) {
 			uses, results, all = append(uses, use), append(results, result), append(all, use, result)
 		}
 		if batch {
-			all = append(uses, results...)
+			all = slices.Concat(uses, results)
 		}
 		return lines(all...)
 	}
