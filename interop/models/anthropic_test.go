@@ -62,5 +62,5 @@ func TestAnthropicsSpentQuota(t *testing.T) {
 	if failure == nil || failure.Details.AsAny() == nil {
 		t.Fatalf("the SDK does not know the code: %v", err)
 	}
-	wantFault(t, client, event.BadRequest, "quota is used up ("+string(failure.Details.ErrorCode))
+	wantFault(t, client, event.BadRequest, "quota is used up ("+failure.Details.ErrorCode)
 }
