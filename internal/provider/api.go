@@ -31,9 +31,7 @@ type Request struct {
 	Effort, System string
 	Turns          []Turn
 	Tools          []Tool
-	// Repair is for a request that the server has refused. A reply that is not at hand
-	// as it came is then written in the way that providers allow for such a history.
-	Repair bool
+	Repair         Repair
 }
 
 // Options are for the servers that differ from the provider whose API they speak.
@@ -73,6 +71,9 @@ type ToolResult struct {
 func (a API) Write(r Request) ([]byte, Origin, error) {
 	if t := r.Temperature; t != nil && (math.IsNaN(*t) || math.IsInf(*t, 0)) {
 		return nil, Origin{}, errors.New("the temperature is not a number")
+	}
+	if r.Repair == plain {
+		r.Turns = plainTurns(r.Turns)
 	}
 	body, prefix, err := a.write(r)
 	if err != nil {

@@ -75,7 +75,7 @@ func (r Request) chatReply(turn Turn) members {
 	if len(calls) == 0 {
 		delete(message, "tool_calls")
 	}
-	if r.Repair && !asItCame {
+	if r.Repair == placeholders && !asItCame {
 		// DeepSeek demands this member of every reply.
 		message["reasoning_content"] = ""
 		if len(calls) > 0 {
@@ -100,10 +100,7 @@ func chatSaid(message rawjson.Value) (Said, error) {
 }
 
 func readCompletion(response object) (reply Reply, err error) {
-	var choice rawjson.Value
-	for choice = range response.get("choices").Elements() {
-		break
-	}
+	choice := firstOf(response.get("choices"))
 	if !choice.IsObject() {
 		return reply, errors.New("the response is not a chat completion with a choice")
 	}

@@ -24,9 +24,7 @@ var quotaCodes = []string{
 func ReadFailure(body []byte) Failure {
 	response, _ := rawjson.Parse(body)
 	// Gemini puts it into a list.
-	for response = range response.Elements() {
-		break
-	}
+	response = rawjson.First(firstOf(response), response)
 	return failureOf(rawjson.First(response.Get("error"), response))
 }
 

@@ -91,7 +91,7 @@ func (r Request) replyBlocks(turn Turn, prefix string) (blocks []any) {
 	if !asItCame {
 		// The Opaque of version 1 is the thinking blocks alone. It has neither their places nor their prefix.
 		var thinking []json.RawMessage
-		if !r.Repair && json.Unmarshal(turn.Opaque, &thinking) == nil {
+		if r.Repair != placeholders && json.Unmarshal(turn.Opaque, &thinking) == nil {
 			for _, block := range thinking {
 				blocks = append(blocks, block)
 			}

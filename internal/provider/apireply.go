@@ -106,6 +106,9 @@ func (r Request) original(turn Turn, format Format, read func(rawjson.Value) (Sa
 	if json.Unmarshal(turn.Opaque, &kept) != nil || kept.Format != format || kept.Server != r.Server && kept.Model != r.Model {
 		return Said{}, Origin{}, false
 	}
+	if r.Repair == placeholders && (kept.Server != r.Server || kept.Model != r.Model) {
+		return Said{}, Origin{}, false
+	}
 	value, err := rawjson.Parse(kept.Reply)
 	if err != nil {
 		return Said{}, Origin{}, false

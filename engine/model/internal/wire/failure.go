@@ -46,12 +46,15 @@ func (c *client) failure(got response, cause error) *model.Error {
 	return failure
 }
 
-// joined tells of a request that was refused, and then refused with its history repaired. Either may name the cause.
-func joined(first, second *model.Error) *model.Error {
-	if second.Detail != first.Detail {
-		first.Detail += "; and with its earlier replies repaired, " + second.Detail
+// invalid tells of a request that was refused, at last with its history repaired. Either response may name the cause.
+// The limit of tokens is a common one, and servers have their own words for it.
+func (c *client) invalid(first, last response, maxTokens uint32) *model.Error {
+	failure := c.failure(first, nil)
+	if detail := c.failure(last, nil).Detail; detail != failure.Detail {
+		failure.Detail += "; and with its earlier replies repaired, " + detail
 	}
-	return first
+	failure.Detail += fmt.Sprintf(" (max_tokens is %d; lower it if the model allows less)", maxTokens)
+	return failure
 }
 
 // retryAfter reads RFC 9110's seconds or date, and the milliseconds that some providers send beside them.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/docket-ledger/docket/engine/model"
@@ -47,20 +48,23 @@ func (c *client) Complete(ctx context.Context, asked model.Request) (model.Reply
 		return model.Reply{}, &model.Error{Fault: event.BadRequest, Detail: err.Error()}
 	}
 	got, err := c.post(ctx, body)
-	if got.status == http.StatusBadRequest && err == nil {
-		// The cause may be an earlier reply that is not on record as it came. Providers have no code for that.
-		request.Repair = true
-		if repaired, anew, unfit := c.api.Write(request); unfit == nil && !bytes.Equal(repaired, body) {
-			first := c.failure(got, nil)
-			if got, err = c.post(ctx, repaired); got.status == http.StatusBadRequest {
-				return model.Reply{}, joined(first, c.failure(got, err))
-			}
-			origin = anew
+	first, sent := got, [][]byte{body}
+	// The cause of a refusal may be an earlier reply, which every later request holds too. Providers have no code for that.
+	for _, request.Repair = range provider.Repairs {
+		if err != nil || !got.isInvalid() {
+			break
+		}
+		repaired, anew, unfit := c.api.Write(request)
+		if unfit == nil && !slices.ContainsFunc(sent, func(b []byte) bool { return bytes.Equal(b, repaired) }) {
+			origin, sent = anew, append(sent, repaired)
+			got, err = c.post(ctx, repaired)
 		}
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return model.Reply{}, ctx.Err()
+	case err == nil && got.isInvalid():
+		return model.Reply{}, c.invalid(first, got, request.MaxTokens)
 	case err != nil || got.status >= http.StatusMultipleChoices:
 		return model.Reply{}, c.failure(got, err)
 	}
@@ -93,6 +97,12 @@ type response struct {
 	status int
 	header http.Header
 	body   []byte
+}
+
+// isInvalid reports whether the server has refused what the request holds.
+func (r response) isInvalid() bool {
+	refused := r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity
+	return refused && provider.ReadFailure(r.body).SpentQuota == ""
 }
 
 // post follows no redirect, which would take the key along.
