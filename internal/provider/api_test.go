@@ -24,6 +24,17 @@ func TestEveryTokenOfAReplyCountsOnce(t *testing.T) {
 	}
 }
 
+func TestAnUnfinishedItemCutsOffACompletedResponse(t *testing.T) {
+	for _, item := range []string{
+		`{"type":"function_call","call_id":"c1","name":"look","arguments":"{}","status":"incomplete"}`,
+		`{"type":"message","content":[{"type":"output_text","text":"In the"}],"status":"incomplete"}`,
+	} {
+		if reply, err := ResponsesAPI.Read([]byte(`{"status":"completed","output":[` + item + `]}`)); err != nil || reply.Fault != event.CutOff {
+			t.Errorf("%s has the fault %q, with %v", item, reply.Fault, err)
+		}
+	}
+}
+
 // FuzzReply holds that whatever is read as a reply can go back as it came.
 func FuzzReply(f *testing.F) {
 	f.Add(`{"choices":[{"message":{"content":[{"type":"tool_use"},"a\ud800"],"tool_calls":[{"function":{"arguments":{"a": 1}}},7]}}]}`)

@@ -119,7 +119,7 @@ func readResponse(response object) (reply Reply, err error) {
 		return reply, errors.New("the response is not a finished one of the Responses API")
 	case refusal != "":
 		reply.Fault, reply.Detail = event.Refusal, validText(refusal)
-	case status == "completed":
+	case status == "completed" && !hasIncompleteItem(m.Raw):
 	case reason == "content_filter":
 		reply.Fault, reply.Detail = event.Refusal, filtered
 	case reason == "max_output_tokens":
@@ -128,6 +128,15 @@ func readResponse(response object) (reply Reply, err error) {
 		reply.Fault, reply.Detail = event.CutOff, "the reply stopped for "+cmp.Or(validText(reason), "no stated reason")
 	}
 	return reply, nil
+}
+
+func hasIncompleteItem(output rawjson.Value) bool {
+	for item := range output.Elements() {
+		if item.Get("status").ShortText() == "incomplete" {
+			return true
+		}
+	}
+	return false
 }
 
 // failedResponse reads an error that comes with the status of a success.
