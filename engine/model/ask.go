@@ -151,10 +151,12 @@ func estimate(request Request) uint64 {
 		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
 	for _, message := range request.Messages {
-		size += len(message.Text)
+		said := len(message.Text)
 		for _, call := range message.Calls {
-			size += len(call.Tool) + len(call.Arguments)
+			said += len(call.Tool) + len(call.Arguments)
 		}
+		// Reasoning is only in Opaque, which may hold the rest of the reply too.
+		size += max(said, len(message.Opaque))
 		for _, result := range message.Results {
 			size += len(result.Text)
 		}

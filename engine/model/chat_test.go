@@ -180,3 +180,18 @@ func TestACutOffRunStaysOpenForAHigherLimit(t *testing.T) {
 		t.Errorf("the limits were %s, and the run is %+v", got, run.State())
 	}
 }
+
+func TestReasoningCountsWhereAServerReportsNoTokens(t *testing.T) {
+	for _, finish := range []string{"stop", "length"} {
+		s := newServer(t, func(object) (string, error) {
+			const form = `{"choices":[{"message":{"content":"done","reasoning_content":%q},"finish_reason":%q}]}`
+			return fmt.Sprintf(form, strings.Repeat("hmm ", 5000), finish), nil
+		})
+		a := newAgent(t, "")
+		run := must(a.eng.Start(ctx, "hello"))
+		err := run.Drive(ctx, a.asking(s.chatClient()), engine.Answered)
+		if tokens := run.State().Tokens; tokens < 5000 || tokens > 5200 {
+			t.Errorf("a reply that ends with %s costs %d tokens, with %v", finish, tokens, err)
+		}
+	}
+}
