@@ -98,6 +98,9 @@ func (c *auditing) reportsToStdout() bool { return isStdout(c.reports.HTML) || i
 func (c *auditing) list(run audit.Run) error {
 	if c.summary.Add(run); c.reportsToStdout() {
 		return nil
+	} else if run.CorrectedBy != 0 {
+		warnLeftOut(run.ID, run.CorrectedBy)
+		return nil
 	}
 	rows := slices.Concat(run.FindingRows(), run.GapRows())
 	if c.matches {

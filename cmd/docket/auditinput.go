@@ -131,18 +131,7 @@ func (c *auditing) readLedger(l *ledger.Ledger, refs []string, describe func(*au
 	if c.reports.Wanted() {
 		return c.proveLedger(l, refs, describe)
 	}
-	var corrected map[uint64]uint64
-	if len(refs) == 0 {
-		var err error
-		if corrected, err = importer.Corrected(l); err != nil {
-			return err
-		}
-	}
-	return c.eachRun(l, refs, func(id uint64) error {
-		if by := corrected[id]; by != 0 {
-			warn("run %d was misread, and is left out for run %d, which corrects it", id, by)
-			return nil
-		}
+	return c.eachRunOnce(l, refs, func(id uint64) error {
 		run, err := audit.Judge(l.Events(id, ledger.Read{}), c.limits)
 		if err != nil {
 			return err

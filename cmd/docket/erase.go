@@ -90,6 +90,11 @@ func parseSeq(text string) (uint64, error) {
 }
 
 func (a *app) erase(l *ledger.Ledger, erasure ledger.Erasure) error {
+	if len(erasure.Seqs) > 0 {
+		if err := warnOfCorrection(l, erasure.Run); err != nil {
+			return err
+		}
+	}
 	bar := newProgress()
 	bar.set("erasing")
 	results, err := l.Erase(a.ctx, erasure)

@@ -35,7 +35,7 @@ func (a *app) replayCommand() *cobra.Command {
 		}
 		whatIf := tally{}
 		err := a.reading(func(l *ledger.Ledger) error {
-			return a.eachRun(l, refs, func(run uint64) error {
+			return a.eachRunOnce(l, refs, func(run uint64) error {
 				events := l.Events(run, ledger.Read{SkipPayloads: policy == nil})
 				if command.Flag("at").Changed {
 					events = projections.Until(at, events)

@@ -6,10 +6,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docket-ledger/docket/engine"
+	"github.com/docket-ledger/docket/internal/importer"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
 )
+
+type listedRun struct {
+	projections.Summary
+	CorrectedBy uint64 `json:"corrected_by,omitempty"`
+}
 
 func (a *app) runsCommand() *cobra.Command {
 	var onlyOpen bool
@@ -17,6 +23,7 @@ func (a *app) runsCommand() *cobra.Command {
 		const columns = "%7v  %-8v  %-20v  %7v  %6v  %7v  %v\n"
 		heading := fmt.Sprintf(columns, "ID", "MODE", "PHASE", "EVENTS", "CALLS", "RESULTS", "NAME")
 		return a.reading(func(l *ledger.Ledger) error {
+			correctionOf := importer.Corrections(l)
 			return a.eachRun(l, nil, func(run uint64) error {
 				if onlyOpen {
 					if head, err := l.Head(run); err != nil || head.Sealed {
@@ -27,11 +34,17 @@ func (a *app) runsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				row, err := engine.Summarize(l, s)
-				if err != nil {
+				var row listedRun
+				if row.Summary, err = engine.Summarize(l, s); err != nil {
+					return err
+				}
+				if row.CorrectedBy, err = correctionOf(run); err != nil {
 					return err
 				}
 				phase := row.Phase
+				if row.CorrectedBy != 0 {
+					phase = projections.Phase(fmt.Sprint("corrected by ", row.CorrectedBy))
+				}
 				if len(row.InDoubt) > 0 && s.Sealed {
 					phase += ", in doubt"
 				}

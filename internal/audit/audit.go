@@ -9,6 +9,7 @@ import (
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/report"
 	"github.com/docket-ledger/docket/internal/timeline"
+	"github.com/docket-ledger/docket/internal/unread"
 	"github.com/docket-ledger/docket/projections/findings"
 	"github.com/docket-ledger/docket/verify"
 )
@@ -45,6 +46,9 @@ type Run struct {
 	Unparsed uint64
 	// Continues is the earlier run that it goes on from, or 0.
 	Continues uint64
+
+	// CorrectedBy is the run of the same audit that has its source anew, or 0. It then has no Result, and does not count.
+	CorrectedBy uint64
 
 	// Only [New] sets the next three. Remarks say why the conduct is what it is.
 	Remarks  string
@@ -84,7 +88,26 @@ func New(result *verify.Result, verdict error, limits findings.Thresholds) (*Aud
 		}
 		a.Runs = append(a.Runs, run)
 	}
+	a.markCorrected()
 	return a, nil
+}
+
+func (a *Audit) markCorrected() {
+	var corrections unread.Corrections
+	sealed := map[uint64]bool{}
+	for _, run := range a.Runs {
+		if sealed[run.ID] = run.Sealed; len(run.History) > 0 {
+			corrections.Add(run.History[0])
+		}
+	}
+	for i, run := range a.Runs {
+		if len(run.History) == 0 {
+			continue
+		}
+		if by := corrections.Of(run.History[0], func(id uint64) bool { return sealed[id] }); by != 0 {
+			a.Runs[i].CorrectedBy, a.Runs[i].Result = by, findings.Result{}
+		}
+	}
 }
 
 // Judge applies the rules to a run's events. Of the embedded [verify.Run] it sets only the ID and the Name.

@@ -15,12 +15,18 @@ type Summary struct {
 	Errors, Warnings, Infos int
 	Matches                 int
 	Unparsed                uint64
+	// Corrected counts the runs that are left out, since a correction has their work.
+	Corrected int
 	// Worst is the rank of the worst finding, and WorstGap that of the worst rule that was not evaluated.
 	Worst, WorstGap int
 }
 
 // Add counts one more run.
 func (s *Summary) Add(run Run) {
+	if run.CorrectedBy != 0 {
+		s.Corrected++
+		return
+	}
 	s.Runs, s.Matches, s.Unparsed = s.Runs+1, s.Matches+len(run.Matches), s.Unparsed+run.Unparsed
 	s.Troubled, s.Partial = s.Troubled+min(len(run.Findings), 1), s.Partial+min(len(run.NotEvaluated), 1)
 	for _, f := range run.Findings {
@@ -62,6 +68,9 @@ func (s Summary) String() string {
 	}
 	if s.Unparsed > 0 {
 		text += fmt.Sprintf(" No rule saw %s.", output.Count(s.Unparsed, "unparsed part"))
+	}
+	if s.Corrected > 0 {
+		text += fmt.Sprintf(" That leaves out %s that a later import has corrected.", output.Count(s.Corrected, "run"))
 	}
 	return text
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -144,32 +145,37 @@ func (r *recording) misread(ctx context.Context, old []segment) (bool, error) {
 	return false, nil
 }
 
-// Corrected returns the runs whose source a later import has recorded anew, each with the run that did.
-func Corrected(l *ledger.Ledger) (map[uint64]uint64, error) {
-	corrected, continues := map[uint64]uint64{}, map[uint64]uint64{}
-	for run, err := range l.Runs() {
-		if err != nil {
-			return nil, err
-		}
-		// A run that cannot be read corrects nothing, and whoever reads it next is told why.
+// Corrections returns a function that gives the run which has recorded a run's source anew, or 0.
+// It reads the ledger's openings once, when it first meets a run that can have a correction.
+func Corrections(l *ledger.Ledger) func(run uint64) (uint64, error) {
+	// A run that cannot be read takes no part, and whoever reads it next is told why.
+	openingOf := func(run uint64) event.Event {
 		e, _ := l.Event(run, 0)
-		opening, _ := e.Body.(event.RunOpened)
-		// A server's client writes its own details, and must not make another run pass for corrected.
-		if opening.Mode != event.Observed || opening.Served {
-			continue
-		}
-		if continues[run] = opening.Continues; !isCorrection(e) {
-			continue
-		}
-		if head, err := l.Head(run); err != nil || !head.Sealed {
-			continue
-		}
-		for earlier := opening.Continues; ; earlier = continues[earlier] {
-			if _, observed := continues[earlier]; !observed {
-				break
-			}
-			corrected[earlier] = run
-		}
+		return e
 	}
-	return corrected, nil
+	sealed := func(run uint64) bool {
+		head, err := l.Head(run)
+		return err == nil && head.Sealed
+	}
+	all := sync.OnceValues(func() (*unread.Corrections, error) {
+		var all unread.Corrections
+		for run, err := range l.Runs() {
+			if err != nil {
+				return nil, err
+			}
+			all.Add(openingOf(run))
+		}
+		return &all, nil
+	})
+	return func(run uint64) (uint64, error) {
+		opening := openingOf(run)
+		if !unread.Correctable(opening) {
+			return 0, nil
+		}
+		known, err := all()
+		if err != nil {
+			return 0, err
+		}
+		return known.Of(opening, sealed), nil
+	}
 }

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 
@@ -59,8 +58,10 @@ func TestAMisreadTranscriptIsCorrectedOnceAndGrowsFromThere(t *testing.T) {
 	if opening := b.events()[7]; opening.Body.(event.RunOpened).Continues != 4 || b.audit(opening.Run) != "" {
 		t.Errorf("the correction opens with %+v", opening.Body)
 	}
-	if corrected, err := Corrected(b.Ledger); err != nil || !maps.Equal(corrected, map[uint64]uint64{1: 8, 4: 8}) {
-		t.Errorf("%v, %v", corrected, err)
+	for run, want := range map[uint64]uint64{1: 8, 4: 8, 8: 0} {
+		if by, err := Corrections(b.Ledger)(run); err != nil || by != want {
+			t.Errorf("run %d is corrected by %d (%v)", run, by, err)
+		}
 	}
 	if again := b.add(lines(ask, toolUse, toolResult)); again != (Summary{Known: 1}) {
 		t.Errorf("again: %+v", again)

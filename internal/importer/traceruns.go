@@ -10,6 +10,7 @@ import (
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
 	"github.com/docket-ledger/docket/internal/rawjson"
+	"github.com/docket-ledger/docket/internal/unread"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -117,7 +118,7 @@ func (t *traceRuns) readRun(ctx context.Context, l *ledger.Ledger, to traceReade
 		}
 		if opening, opens := e.Body.(event.RunOpened); opens && opening.Mode != event.Observed {
 			return fmt.Errorf("run %d is governed, and has the key of trace %s", t.run, t.id)
-		} else if opens && isCorrection(e) {
+		} else if opens && unread.IsCorrection(e) {
 			t.tally, t.corrects = &otlp.Tally{}, opening.Continues
 			to.corrected()
 		}
@@ -142,9 +143,4 @@ func spanIn(e event.Event) (payload rawjson.Value, isSpan bool) {
 	payload, _ = rawjson.Parse(e.Payload.Bytes)
 	_, isSpan = otlp.TraceOf(payload)
 	return payload, isSpan
-}
-
-func isCorrection(opening event.Event) bool {
-	details, _ := rawjson.Parse(opening.Heading().Details)
-	return details.Get("corrects").Exists()
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/docket-ledger/docket/internal/audit"
@@ -47,10 +48,7 @@ func Write(w io.Writer, a *audit.Audit) error {
 		add(row{"record": "not_proved", "text": text(line)})
 	}
 	for _, run := range a.Runs {
-		add(row{
-			"record": "run", "run": fmt.Sprint(run.ID), "name": text(run.Name), "type": string(run.Conduct),
-			"status": string(run.Phase), "text": text(run.Remarks),
-		})
+		add(runRow(run))
 	}
 	for _, run := range a.Runs {
 		for _, r := range slices.Concat(run.FindingRows(), run.GapRows(), run.MatchRows()) {
@@ -81,6 +79,18 @@ func addHeadline(add func(row), r *report.Report) {
 	for _, counts := range r.Counts() {
 		add(row{"record": "conduct", "type": string(*r.Conduct), "text": text(counts)})
 	}
+}
+
+func runRow(run audit.Run) row {
+	cells := row{
+		"record": "run", "run": fmt.Sprint(run.ID), "name": text(run.Name), "type": string(run.Conduct),
+		"status": string(run.Phase), "text": text(run.Remarks),
+	}
+	if run.CorrectedBy != 0 {
+		note := fmt.Sprintf("it was misread, and run %d corrects it", run.CorrectedBy)
+		cells["status"], cells["text"] = "corrected", text(strings.TrimPrefix(run.Remarks+"; "+note, "; "))
+	}
+	return cells
 }
 
 func findingRow(r audit.Row) row {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/docket-ledger/docket/engine"
 	"github.com/docket-ledger/docket/event"
+	"github.com/docket-ledger/docket/internal/unread"
 	"github.com/docket-ledger/docket/ledger"
 	"github.com/docket-ledger/docket/projections"
 )
@@ -39,7 +40,8 @@ type catalog struct {
 	// entries go with the first ids.
 	entries []entry
 	// governed has the governed runs among the entries that were not sealed when last seen.
-	governed []uint64
+	governed    []uint64
+	corrections unread.Corrections
 
 	folding sync.Mutex
 	// states has open governed runs, whose phase only a replay tells.
@@ -129,6 +131,7 @@ func (c *catalog) readOpenings(ctx context.Context, admit admit) error {
 			return err
 		}
 		c.entries = append(c.entries, entry{id, strings.ToLower(opening.Heading().Name)})
+		c.corrections.Add(opening)
 		// A run that cannot be read may be waiting for somebody.
 		if body, _ := opening.Body.(event.RunOpened); err != nil || body.Mode == event.Governed {
 			c.governed = append(c.governed, id)
@@ -151,6 +154,22 @@ func (c *catalog) search(ctx context.Context, admit admit, text string, id uint6
 		}
 	}
 	return found, nil
+}
+
+// correctionOf returns the run that has recorded anew the source of the one that the event opens, or 0.
+func (c *catalog) correctionOf(ctx context.Context, admit admit, opening event.Event) (uint64, error) {
+	if !unread.Correctable(opening) {
+		return 0, nil
+	}
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	if err := c.readOpenings(ctx, admit); err != nil {
+		return 0, err
+	}
+	return c.corrections.Of(opening, func(run uint64) bool {
+		head, err := c.ledger.Head(run)
+		return err == nil && head.Sealed
+	}), nil
 }
 
 // waiting returns, in order, the runs that may wait for a person, and those that cannot be read.

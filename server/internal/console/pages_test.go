@@ -206,3 +206,31 @@ func TestPagesHoldWhileTheLedgerGrows(t *testing.T) {
 		t.Errorf("%d requests are shown", len(shown))
 	}
 }
+
+func TestARunWithAPartThatWasNotReadIsNotCalledClean(t *testing.T) {
+	s := newSite(t)
+	run := s.observed("odd", said("pay"), event.Draft{Body: event.Custom{Name: event.Unread}, Payload: []byte("why")})
+	s.get(runLink(run)+"/findings").shows("in what it could read", "degenerate_loop was not evaluated in full")
+	s.get(home).shows("not all evaluated").lacks("none")
+	clean := s.observed("fine", said("hello"))
+	s.get(runLink(clean) + "/findings").shows("No rule found anything.").lacks("not evaluated")
+}
+
+func TestACorrectedRunIsMarkedOnceItsCorrectionIsWhole(t *testing.T) {
+	s := newSite(t)
+	start := func(opening ledger.Opening, details string) uint64 {
+		opening.Details = []byte(`{"format":"openai-chat","file":"a.json"` + details + `}`)
+		started, err := s.ledger.Start(ctx, opening)
+		testkit.Check(t, err)
+		return started.Run
+	}
+	seal := event.Draft{Body: event.RunSealed{End: event.Ended}}
+	old := start(ledger.Opening{Events: []event.Draft{seal}}, "")
+	start(ledger.Opening{Continues: old, Served: true, Events: []event.Draft{seal}}, `,"corrects":1,"reader":2`)
+	correction := start(ledger.Opening{Continues: old}, `,"corrects":1,"reader":2`)
+	s.get(home).lacks("corrected")
+	s.append(correction, seal)
+	s.get(home).shows(fmt.Sprint("corrected by run ", correction))
+	s.get(runLink(old)).shows(fmt.Sprintf("Run %d corrects it", correction))
+	s.get(runLink(correction)).lacks("misread")
+}

@@ -38,8 +38,8 @@ type runsPage struct {
 
 // heading is what the list and a run's own pages say of it.
 type heading struct {
-	ID, Continues uint64
-	Name          string
+	ID, Continues, CorrectedBy uint64
+	Name                       string
 	// Service is where a trace began to come from, since its name is only an id.
 	Service string
 	Mode    event.Mode
@@ -139,6 +139,9 @@ func (v *visit) heading(id uint64, limit effort) (heading, error) {
 	body, _ := opening.Body.(event.RunOpened)
 	h := heading{ID: id, Continues: body.Continues, Name: opening.Heading().Name, Mode: body.Mode, Opened: opening.Time, Head: head, Phase: projections.Running}
 	h.Service = v.serviceOf(opening)
+	if h.CorrectedBy, err = v.catalog().correctionOf(v.r.Context(), v.admitOpening, opening); err != nil {
+		return heading{}, err
+	}
 	if head.Sealed {
 		last, err := v.envelopeOf(id, head.Events-1)
 		if err != nil {
