@@ -142,7 +142,7 @@ func checkFlags(t *testing.T, page manual.Page, text string, known []string) {
 // notGo has the words in code spans that look like names of Docket's Go API, and are other people's or those of tests.
 var notGo = strings.Fields(`HttpOnly Secure NaN Infinity Force crypto.Signer ssh.Signer errors.Is os.Getenv WorkerStopTimeout VmHWM
 	PowerLossKeeps AnyFailedOperation EachFileOperationOfAnErasure EachRequestToTheMirror NoFileHolds OneFlippedBit NoLostTableBrings
-	AnyFileThatIsDeleted`)
+	AnyFileThatIsDeleted ConsoleSpanExporter ToolMessage None`)
 
 func TestTheManualNamesTheGoThatThereIs(t *testing.T) {
 	declared := declaredNames(t)

@@ -74,7 +74,7 @@ func readStep(c *converter, step rawjson.Value, model string) {
 	seq := c.emit(event.Message{Role: role}, step.Bytes())
 	// A copied step was paid for in the trajectory that it came from.
 	if m[4].IsObject() && !m[6].IsTrue() {
-		c.emit(provider.Usage(cmp.Or(m[5].ShortText(), model), m[4]), nil)
+		c.emit(c.usage(cmp.Or(m[5].ShortText(), model), m[4]), nil)
 	}
 	for entry := range calls.Elements() {
 		call := entry.Pick("tool_call_id", "function_name", "arguments")

@@ -179,7 +179,7 @@ func identityOf(m provider.Message) (identity []any) {
 
 // readResult adds the tokens that a turn of stream-json has beyond its messages, which have only their first.
 func (r *claudeReader) readResult(c *converter, v rawjson.Value) {
-	rest := provider.Usage(r.model, v.Get("usage"))
+	rest := c.usage(r.model, v.Get("usage"))
 	for _, counted := range r.streamed {
 		rest.InputTokens -= min(rest.InputTokens, counted.InputTokens)
 		rest.OutputTokens -= min(rest.OutputTokens, counted.OutputTokens)

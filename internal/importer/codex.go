@@ -55,7 +55,7 @@ func (r *codexReader) read(c *converter, v rawjson.Value) {
 	case "turn_context":
 		r.model = payload.Get("model").ShortText()
 	case "event_msg", "token_usage_record":
-		if usage, isNew := r.usage(lineType, payload); isNew && !copied {
+		if usage, isNew := r.usage(c, lineType, payload); isNew && !copied {
 			c.emit(usage, v.Bytes())
 			return
 		}
@@ -76,7 +76,7 @@ func (r *codexReader) read(c *converter, v rawjson.Value) {
 }
 
 // usage returns what a response cost, the first time that a line tells it.
-func (r *codexReader) usage(lineType string, payload rawjson.Value) (usage event.ModelCall, isNew bool) {
+func (r *codexReader) usage(c *converter, lineType string, payload rawjson.Value) (usage event.ModelCall, isNew bool) {
 	p := payload.Pick("type", "info", "usage")
 	counts := p[2]
 	if lineType == "event_msg" {
@@ -90,7 +90,7 @@ func (r *codexReader) usage(lineType string, payload rawjson.Value) (usage event
 		}
 		counts, r.total = info[0], total
 	}
-	usage = provider.Usage(r.model, counts)
+	usage = c.usage(r.model, counts)
 	if usage.InputTokens+usage.OutputTokens == 0 {
 		return usage, false
 	}

@@ -87,7 +87,7 @@ func conversation(whole rawjson.Value, lists []rawjson.Value, items iter.Seq[ite
 		return func(c *converter, v rawjson.Value) {
 			if !begun {
 				if begun = true; usage.IsObject() {
-					c.emit(provider.Usage(model.ShortText(), usage), nil)
+					c.emit(c.usage(model.ShortText(), usage), nil)
 				}
 				checkFields(c, t.fields)
 			}
@@ -137,6 +137,12 @@ func readMessage(c *converter, v rawjson.Value, totalled bool) {
 	}
 	c.time = m.Time
 	c.measured(v, m)
+	for inner := range m.Restated() {
+		if !totalled && inner.Usage != nil && inner.ID != "" && !c.seen.again("usage", inner.ID) {
+			c.checkCounts(inner.Counts)
+			c.emit(*inner.Usage, nil)
+		}
+	}
 }
 
 func dialectOf(items iter.Seq[item], system rawjson.Value) string {

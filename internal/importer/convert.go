@@ -24,6 +24,8 @@ type converter struct {
 	time time.Time
 	open openCalls
 	seen seen
+	// uncounted, if set, is told of the next usage whose tokens are not all read. No rule needs those, so nothing is admitted.
+	uncounted func(*problem)
 	meter
 	pairing
 }
@@ -104,9 +106,23 @@ func (c *converter) result(result provider.Part, within uint64) {
 	c.emit(event.ToolResult{Call: call, Status: result.Status, Message: within}, result.Raw.Bytes())
 }
 
+// usage reads counts of tokens that no message holds.
+func (c *converter) usage(model string, counts rawjson.Value) event.ModelCall {
+	c.checkCounts(counts)
+	return provider.Usage(model, counts)
+}
+
+func (c *converter) checkCounts(counts rawjson.Value) {
+	if c.uncounted != nil && counts.Exists() && provider.HasUnusableCount(counts) {
+		c.uncounted(&problem{counts.Start, provider.UnusableCount})
+		c.uncounted = nil
+	}
+}
+
 // measured records a message and what it cost.
 func (c *converter) measured(record rawjson.Value, m provider.Message) {
 	if m.Usage != nil && m.Role == "" && len(m.Parts) == 0 {
+		c.checkCounts(m.Counts)
 		c.emit(*m.Usage, record.Bytes())
 	} else if usage := c.message(record, m); usage != nil {
 		c.emit(*usage, nil)
@@ -119,6 +135,9 @@ func (c *converter) message(record rawjson.Value, m provider.Message) *event.Mod
 	single := m.Count(provider.ResultPart) == 1
 	if m.Revised {
 		m = c.seen.newIn(m)
+	}
+	if m.Usage != nil {
+		c.checkCounts(m.Counts)
 	}
 	if m.Unread != "" {
 		c.add(admission(record, m.Unread))

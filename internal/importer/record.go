@@ -99,6 +99,7 @@ func (r *recording) write(ctx context.Context, s segment, closing *step) error {
 		if number == s.from {
 			c.settle()
 			c.add = func(s step) uint64 { return w.add(s) }
+			c.uncounted = r.warnOf
 			if s.previous != nil && !it.IsValue() {
 				// The line that closed the earlier run has stayed broken.
 				repeated, w.err = r.closesWith(s.continues, unparsed(it))
@@ -114,6 +115,8 @@ func (r *recording) write(ctx context.Context, s segment, closing *step) error {
 	}
 	return w.seal()
 }
+
+func (r *recording) warnOf(p *problem) { r.warn("%s", r.file.describe(p)) }
 
 func (r *recording) closesWith(run uint64, closing step) (bool, error) {
 	head, err := r.Ledger.Head(run)

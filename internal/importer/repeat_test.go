@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/docket-ledger/docket/event"
 )
 
 // claudeTurn returns the lines of a call of Bash, in the response of that name, and of its failure.
@@ -103,5 +105,19 @@ func TestOnlyRetriesOfAFailedCallAreALoop(t *testing.T) {
 		if b.add(c[0]); b.audit(1) != c[1] {
 			t.Errorf("%s: got %q, want %q", name, b.audit(1), c[1])
 		}
+	}
+}
+
+func TestTheTokensOfMessagesThatGeminiSetsAtOnceCountOnce(t *testing.T) {
+	const first, second = `{"id":"a","type":"gemini","content":"","tokens":{"input":1}}`, `{"id":"b","type":"gemini","content":"","tokens":{"input":20}}`
+	b := newBench(t)
+	b.add(lines(`{"sessionId":"s","projectHash":"p"}`, first, `{"$set":{"messages":[`+first+","+second+`]}}`, second))
+	var tokens uint64
+	for _, e := range b.events() {
+		usage, _ := e.Body.(event.ModelCall)
+		tokens += usage.InputTokens
+	}
+	if tokens != 21 {
+		t.Errorf("%d tokens", tokens)
 	}
 }

@@ -53,6 +53,8 @@ func (c contextReader) Read(p []byte) (int, error) {
 // maxWindow bounds the memory that a Zstandard frame may ask for. It is the limit of zstd's own program.
 const maxWindow = 128 << 20
 
+var zstdMagic = []byte("\x28\xb5\x2f\xfd")
+
 // decode undoes gzip and Zstandard.
 func decode(input io.Reader, read func(*bufio.Reader) error) error {
 	r := bufio.NewReader(input)
@@ -64,9 +66,13 @@ func decode(input io.Reader, read func(*bufio.Reader) error) error {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		compression = "gzip"
 		unpacked, err = gzip.NewReader(r)
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")) || new(zstd.Header).Decode(magic) == nil:
+	case bytes.HasPrefix(magic, zstdMagic) || new(zstd.Header).Decode(magic) == nil || isFramed(magic):
+		var packed io.Reader = r
+		if isFramed(magic) {
+			packed = &unframer{r: r}
+		}
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+		if decoder, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
 			defer decoder.Close()
 		}
 		compression, unpacked = "Zstandard", decoder

@@ -11,12 +11,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/testkit"
+	"github.com/docket-ledger/docket/internal/unread"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -33,7 +35,11 @@ func exported(n byte) string {
 func TestProtobufIsReadHoweverItsRequestsAreJoined(t *testing.T) {
 	framed := func(wire string) string { return string(binary.BigEndian.AppendUint32(nil, uint32(len(wire)))) + wire }
 	both, withLengths := exported(1)+exported(2), framed(exported(1))+framed(exported(2))
-	for name, text := range map[string]string{"joined": both, "with lengths": withLengths, "gzip": gzipped(both)} {
+	encoder, err := zstd.NewWriter(nil)
+	testkit.Check(t, err)
+	// So the Collector compresses.
+	packed := framed(string(encoder.EncodeAll([]byte(exported(1)), nil))) + framed(string(encoder.EncodeAll([]byte(exported(2)), nil)))
+	for name, text := range map[string]string{"joined": both, "with lengths": withLengths, "gzip": gzipped(both), "packed": packed} {
 		b := newBench(t)
 		b.add(text)
 		equal(t, b.payloads("tool_call"), `{"tool":"tool1"}`, `{"tool":"tool2"}`)
@@ -44,6 +50,8 @@ func TestProtobufIsReadHoweverItsRequestsAreJoined(t *testing.T) {
 	for text, want := range map[string]string{
 		both[:len(both)-1]:                 "ends within a request",
 		withLengths[:len(withLengths)/2+4]: "ends within a request",
+		packed[:len(packed)/2+2]:           "ends within a request",
+		packed[:len(packed)/2+4]:           "ends within a request",
 		both + "{}":                        "expected the spans of a resource",
 		both + "\n\xff\xff\xff\xff\x7f":    "more than 128 MiB",
 		"\n\x06\x12\x04\x12\x02\x08\x01":   "wrong wire type",
@@ -78,11 +86,24 @@ func TestADumpIsReadWhateverASpanLacksAndHoweverItIsSpelled(t *testing.T) {
 	}
 }
 
+// pendingTool is what Logfire sends when the span of toolSpan(1, 1, "") begins.
+var pendingTool = span(1, 2, `,"parentSpanId":"0000000000000001"`,
+	"gen_ai.operation.name", `"stringValue":"execute_tool"`, "logfire.span_type", `"stringValue":"pending_span"`)
+
+func TestAPendingSpanAddsNothingToItsCall(t *testing.T) {
+	b := newBench(t)
+	if got := b.add(request("app", pendingTool, toolSpan(1, 1, ""))); got.ToolCalls != 1 || got.Unread != 0 {
+		t.Errorf("%+v: %q", got, b.warnings)
+	}
+}
+
 func TestATraceThatIsNotAllReadSaysSo(t *testing.T) {
 	for want, spans := range map[string][]string{
-		"no span of the trace": {span(1, 1, ""), span(1, 2, "")},
-		"looks like a call":    {toolSpan(1, 1, ""), span(1, 2, "", "acme.tool_name", `"stringValue":"pay"`)},
-		"without a name":       {strings.Replace(toolSpan(1, 1, ""), "work", "", 1)},
+		"no span of the trace":  {span(1, 1, ""), span(1, 2, "")},
+		"looks like a call":     {toolSpan(1, 1, ""), span(1, 2, "", "acme.tool_name", `"stringValue":"pay"`)},
+		"a pending span":        {pendingTool},
+		"follows no convention": {toolSpan(1, 1, ""), strings.Replace(span(1, 2, ""), "work", "Function: {name}", 1)},
+		"without a name":        {strings.Replace(toolSpan(1, 1, ""), "work", "", 1)},
 	} {
 		b, text := newBench(t), request("app", spans...)
 		b.Strict = true
@@ -150,7 +171,7 @@ func TestOnlyATraceThatWasMisreadIsCorrected(t *testing.T) {
 			b.add(request("app", c.spans[0]))
 			var got []string
 			if added := b.events()[before:]; len(added) > 0 {
-				if !isCorrection(added[0]) || added[0].Body.(event.RunOpened).Continues != 1 {
+				if !unread.IsCorrection(added[0]) || added[0].Body.(event.RunOpened).Continues != 1 {
 					t.Errorf("it opens with %+v %s", added[0].Body, added[0].Payload.Bytes)
 				}
 				for _, e := range added[2 : len(added)-1] {

@@ -8,6 +8,7 @@ import (
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
 	"github.com/docket-ledger/docket/internal/importer/spill"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/ledger"
 )
@@ -24,7 +25,12 @@ type traceImport struct {
 	missing *spill.Table
 	// earlier holds the spans of the runs that are corrected.
 	earlier *spill.Shelf
+	// planned has the first of the missing spans, so that a trace of the usual size is read once.
+	planned []*otlp.Span
 }
+
+// plannedBytes bounds the source of the spans that are kept from the plan.
+const plannedBytes = 1 << 20
 
 // inEarlier marks the start of a place that is not in the file.
 const inEarlier = 1 << 63
@@ -102,8 +108,14 @@ func (t *traceImport) plan(ctx context.Context) (otlp.Plan, error) {
 	if err := t.missing.Sort(ctx); err != nil {
 		return otlp.Plan{}, err
 	}
+	t.planned = nil
+	size := int64(0)
 	for row := range until(ctx, t.missing.All()) {
-		t.last.tally.Add(otlp.Read(t.spanAt(row[1], row[2])))
+		span := otlp.Read(t.spanAt(row[1], row[2]))
+		if size += span.Raw().Size(); size <= plannedBytes {
+			t.planned = append(t.planned, span)
+		}
+		t.last.tally.Add(span)
 	}
 	return t.last.tally.Plan(), cmp.Or(ctx.Err(), t.file.err())
 }
@@ -179,7 +191,7 @@ func (t *traceImport) write(ctx context.Context, plan otlp.Plan) error {
 	w.subjects, w.tags = t.subjects.Found, tags
 	var latest []byte
 	var around rawjson.Digest
-	n := 0
+	n, warned := 0, false
 	for row := range t.missing.All() {
 		var steps []step
 		if next := t.transcript.trace.contexts.Get(row[3], row[4]); !bytes.Equal(next, latest) {
@@ -189,8 +201,17 @@ func (t *traceImport) write(ctx context.Context, plan otlp.Plan) error {
 			}
 			latest = next
 		}
-		raw := t.spanAt(row[1], row[2])
-		span := otlp.Read(raw)
+		var span *otlp.Span
+		if n < len(t.planned) {
+			span = t.planned[n]
+		} else {
+			span = otlp.Read(t.spanAt(row[1], row[2]))
+		}
+		raw := span.Raw()
+		if !warned && span.LacksCount() {
+			warned = true
+			t.warnOf(&problem{raw.Start, provider.UnusableCount})
+		}
 		for _, draft := range plan.Events(n, span, w.seq+uint64(len(steps))) {
 			steps = append(steps, step{Draft: draft})
 		}

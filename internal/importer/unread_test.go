@@ -82,3 +82,32 @@ func TestASkippedFileThatLooksLikeATranscriptIsOnRecord(t *testing.T) {
 		t.Error("a strict import passes over them")
 	}
 }
+
+func TestAnUnusableCountOfTokensIsWarnedOf(t *testing.T) {
+	forms := []string{
+		`{"messages":[` + ask + `],"usage":%s}`,
+		`[{"role":"assistant","content":"x","usage":%s},{"role":"assistant","content":"y","usage":%[1]s}]`,
+		`{"type":"assistant","sessionId":"s","message":{"id":"m","content":"x","usage":%s}}`,
+		`{"type":"event_msg","payload":{"type":"token_count","info":{"last_token_usage":%s}}}`,
+		`{"type":"thread.started","thread_id":"t"} {"type":"turn.completed","usage":%s}`,
+		`{"schema_version":"ATIF-v1","steps":[{"source":"agent","message":"x","metrics":%s}]}`,
+	}
+	b := newBench(t)
+	check := func(text string, want int) {
+		b.warnings = nil
+		got := b.add(text)
+		if got.Runs != 1 || got.Unread != 0 || len(b.warnings) != want || want > 0 && !strings.Contains(b.warnings[0], "counts as 0") {
+			t.Errorf("%s gives %+v and %q", text, got, b.warnings)
+		}
+	}
+	for usage, want := range map[string]int{
+		`{"input_tokens":NaN}`: 1, `{"output_tokens":"many"}`: 1, `{"prompt_tokens":-1}`: 1, `{"inputTokens":{"total":1}}`: 1,
+		`{"input_tokens":1.5}`: 1, `{"tokens_in":5}`: 1,
+		`{"input_tokens":"5","cache_read_input_tokens":null}`: 0, `{"input_tokens":0,"total_tokens":9}`: 0,
+	} {
+		for _, form := range forms {
+			check(fmt.Sprintf(form, usage), want)
+		}
+	}
+	check(request("app", span(1, 1, "", "gen_ai.operation.name", `"stringValue":"chat"`, "ai.usage.promptTokens", `"doubleValue":"NaN"`)), 1)
+}

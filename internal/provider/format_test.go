@@ -55,6 +55,14 @@ anthropic-messages/user a:ok:{"error":"in a log"}
 openai-responses/ a=f({"n":1})
 {"type":"function_call_result","callId":"a","output":{"type":"text","text":"An error occurred while running the tool."}}
 openai-responses/ a:inferred_failure:An error occurred while running the tool.
+{"type":"function_call_result","callId":"a","output":{"type":"text","text":"{\"isError\":true}"}}
+openai-responses/ a:failed:{"isError":true}
+{"role":"user","parts":[{"functionResponse":{"id":"a","name":"f","response":{"status":"error"}}}]}
+gemini-contents/user a:inferred_failure:{"status":"error"}
+{"role":"user","parts":[{"functionResponse":{"id":"a","name":"f","response":{"name":"f","content":{"error":"no"}}}}]}
+gemini-contents/user a:inferred_failure:{"error":"no"}
+{"role":"assistant","parts":[{"type":"text","text":"x"}],"metadata":{"totalUsage":{"inputTokens":3,"outputTokens":4}}}
+vercel-ai/assistant 3+4
 {"type":"mcp_call","id":"a","name":"f","arguments":"{}","error":"down"}
 openai-responses/ a=f({}) a:failed:down
 {"type":"web_search_call","id":"a","status":"searching","action":{}}

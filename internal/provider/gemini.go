@@ -69,9 +69,13 @@ func (o object) functionResponse(r object, flagged bool) Part {
 	content := response.Value
 	if only := response.get("output", "result", "error"); only.Exists() && len(response.members) == 1 {
 		content = only
+	} else if wrapped := response.get("content"); wrapped.Exists() && len(response.members) == 2 && response.word("name") == of.Tool {
+		content = wrapped // as the first examples of the API have it
 	}
 	status := Status(flagged || isError(response.get("error")), content)
-	if status == event.StatusOK && of.Tool == "run_shell_command" && failedShell.MatchString(content.Text()) {
+	// A tool of the Agent Development Kit tells of its failure by a status.
+	failed := response.word("status") == "error" || of.Tool == "run_shell_command" && failedShell.MatchString(content.Text())
+	if status == event.StatusOK && failed {
 		status = event.StatusInferred
 	}
 	return o.result(of, content, status)

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/docket-ledger/docket/event"
@@ -28,6 +29,20 @@ func geminiSession(m *Message, o object) bool {
 	}
 	m.Format, m.Revised = GeminiCLI, true
 	return true
+}
+
+// Restated yields the messages that a line of Gemini CLI's log sets all at once. Their parts are among its own.
+func (m Message) Restated() iter.Seq[Message] {
+	return func(yield func(Message) bool) {
+		if m.Format != GeminiCLI {
+			return
+		}
+		for v := range m.Raw.Get("$set").Get("messages").Elements() {
+			if inner, ok := Read(v); ok && !yield(inner) {
+				return
+			}
+		}
+	}
 }
 
 func isGeminiMessage(o object) bool {

@@ -27,6 +27,8 @@ type Message struct {
 	Parts []Part
 	// Usage is what the message cost, if it says so.
 	Usage *event.ModelCall
+	// Counts is what Usage was read from.
+	Counts rawjson.Value
 	// Time is zero unless the source gives one.
 	Time time.Time
 	// Unread says why the Parts may lack a call or a result that the message holds. It is empty if they lack none.
@@ -87,7 +89,7 @@ func (m *Message) cannotRead(why string) { m.Unread = cmp.Or(m.Unread, why) }
 
 func (m *Message) measure(model, usage rawjson.Value) {
 	if usage.IsObject() {
-		m.Usage = new(Usage(model.ShortText(), usage))
+		m.Usage, m.Counts = new(Usage(model.ShortText(), usage)), usage
 	}
 }
 

@@ -35,10 +35,12 @@ func statusOfJSON(flagged bool, content rawjson.Value) event.Status {
 // maxErrorSize bounds the text that is parsed for an error. What is longer is a tool's data.
 const maxErrorSize = 1 << 20
 
-// objectIn returns the object that a result is, also if it stands in a string or in the first of a list of parts.
+// objectIn returns the object that a result is, also if it stands in a string, a part of text or the first of a list of parts.
 func objectIn(content rawjson.Value) rawjson.Value {
 	if content.IsArray() {
 		content = rawjson.First(firstOf(content).Pick("json", "text")...)
+	} else if part := content.Pick("type", "text"); part[0].ShortText() == "text" && part[1].IsString() {
+		content = part[1]
 	}
 	if content.Size() <= maxErrorSize && strings.HasPrefix(strings.TrimSpace(content.TextStart(16)), "{") {
 		content, _ = rawjson.Parse([]byte(content.Text()))

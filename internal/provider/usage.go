@@ -2,6 +2,8 @@ package provider
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -38,6 +40,33 @@ func Usage(model string, usage rawjson.Value) event.ModelCall {
 	}
 	return call
 }
+
+// UnusableCount is the warning where [HasUnusableCount] holds.
+const UnusableCount = "a count of tokens is no whole number or has an unknown name, and counts as 0"
+
+// HasUnusableCount reports whether [Usage] leaves out tokens that the source may have meant to tell. Null tells none.
+func HasUnusableCount(usage rawjson.Value) bool {
+	o, counted, other := objectOf(usage), false, false
+	for _, m := range o.members {
+		n, whole := m.value.Uint()
+		if !counterNames[m.name] {
+			other = other || n > 0 && strings.Contains(strings.ToLower(m.name), "token")
+		} else if counted = counted || whole; !whole && m.value.Exists() {
+			return true
+		}
+	}
+	return other && !counted
+}
+
+var counterNames = func() map[string]bool {
+	names := map[string]bool{}
+	for _, c := range counters {
+		for _, name := range slices.Concat(c.input, c.output) {
+			names[name] = true
+		}
+	}
+	return names
+}()
 
 // ModelCall makes the event from a source's values. A count that is no whole number is taken as unknown.
 func ModelCall(model string, output rawjson.Value, input ...rawjson.Value) event.ModelCall {

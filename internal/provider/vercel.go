@@ -13,6 +13,9 @@ func vercelUIMessage(m *Message, o object) bool {
 		return false
 	}
 	m.describe(o, o.word("role"))
+	// The SDK keeps no usage of its own in a message. This is where its manual has applications put it.
+	about := objectOf(o.get("metadata"))
+	m.measure(about.get("model"), about.get("totalUsage", "usage"))
 	m.addContent(parts)
 	m.addInvocations(o.get("toolInvocations"))
 	m.shows(VercelAI)

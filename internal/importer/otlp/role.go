@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -175,7 +176,22 @@ func (s *Span) Unread() string {
 // noCount is what exporters write when a model has not told its usage.
 var noCount = []string{"", "NaN", "None"}
 
+// LacksCount reports whether the span has a word in the place of its tokens, since the model has not told them.
+func (s *Span) LacksCount() bool {
+	return (s.role == modelRole || s.role == agentRole) &&
+		(slices.Contains(noCount[1:], s.text(inputTokens)) || slices.Contains(noCount[1:], s.text(outputTokens)))
+}
+
+// announcesCall reports whether the span is the copy that Logfire sends when a tool begins. Its parent is the tool's span.
+func (s *Span) announcesCall() bool {
+	return s.role == otherRole && s.text(logfireType) == "pending_span" && cmp.Or(s.statedRole(), s.impliedRole()) == toolRole
+}
+
 func (s *Span) looksLikeCall() bool {
+	// So Logfire names the tools of OpenAI's Agents SDK.
+	if strings.HasPrefix(s.name, "Function: ") {
+		return true
+	}
 	if strings.Contains(strings.ToLower(s.name), "tool") && nameOfCall.MatchString(strings.ToLower(s.name)) {
 		return true
 	}

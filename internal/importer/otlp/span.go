@@ -29,6 +29,9 @@ func Read(v rawjson.Value) *Span {
 	return s
 }
 
+// Raw returns the span as it was written.
+func (s *Span) Raw() rawjson.Value { return s.raw }
+
 func (s *Span) has(f fact) bool { return s.attributes[f].value.Exists() }
 
 func (s *Span) text(f fact) string { return s.attributes[f].plain().Scalar() }

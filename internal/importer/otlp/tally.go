@@ -15,6 +15,8 @@ import (
 type Tally struct {
 	spans   map[uint64]link
 	reports []*report
+	// awaited has the ids of the spans of tools that have begun, and have not come.
+	awaited map[uint64]bool
 	// added are the reports of the spans since the last plan, with nil for a span that has none.
 	added []*report
 
@@ -51,7 +53,12 @@ func (t *Tally) enter(s *Span) *report {
 		return nil
 	}
 	if t.spans == nil {
-		t.spans = map[uint64]link{}
+		t.spans, t.awaited = map[uint64]link{}, map[uint64]bool{}
+	}
+	if delete(t.awaited, id); s.announcesCall() {
+		if _, came := t.spans[l.parent]; !came {
+			t.awaited[l.parent] = true
+		}
 	}
 	if id != 0 && first == nil {
 		t.spans[id] = l
@@ -203,6 +210,8 @@ func (t *Tally) Unread() string {
 		return "no span of the trace follows a convention that is known, so none is read as a call of a tool or a model"
 	case t.miscounted:
 		return "a call of the trace is on record twice, in part or not at all; an import of any of its spans corrects that"
+	case len(t.awaited) > 0:
+		return "a pending span says that a tool began, and the trace lacks the span of that call"
 	// One reply that calls a tool may be an agent's structured answer, or have its tool's span still to come.
 	case t.asksForTools && t.calls == 0 && (t.models > 1 || t.rooted && !t.hasAgent):
 		return "a model calls tools, and the trace has no span of a tool; calls that are only in a model's messages are not read"
