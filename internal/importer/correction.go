@@ -30,21 +30,63 @@ func (r *recording) currentLineage(ctx context.Context) (*lineage, error) {
 	start.digest = rawjson.Join(start.digest, rawjson.DigestBytes([]byte("corrected")))
 	start.continues, start.corrects = l.known.run, l.known.run
 	corrected, err := r.findLineage(ctx, start)
-	if err != nil || corrected.known.run != 0 {
+	if err != nil {
+		return nil, err
+	}
+	last := old[len(old)-1]
+	if corrected.known.run != 0 {
+		if corrected.known.to >= last.to {
+			return corrected, nil
+		}
+		// Only a shorter copy was corrected. The rest continues the runs that it replaces, to have their tags and holds.
+		rest := &corrected.chains[len(corrected.chains)-1]
+		rest.continues, rest.corrects = l.known.run, l.known.run
+		if !last.head.Sealed {
+			err = r.abandon(ctx, last)
+		}
 		return corrected, err
 	}
-	if last := &old[len(old)-1]; !last.head.Sealed {
+	if !last.head.Sealed {
 		if err := r.finish(ctx, l); errors.Is(err, errMisplaced) {
-			return corrected, r.abandon(ctx, *last)
+			return corrected, r.abandon(ctx, last)
 		} else if err != nil {
 			return nil, err
 		}
 		return r.currentLineage(ctx)
 	}
-	if misread, err := r.misread(ctx, old); err != nil || misread {
-		return corrected, err
+	if misread, err := r.misread(ctx, old); err != nil || !misread {
+		return l, err
 	}
-	return l, nil
+	// The correction of a longer copy has all of this one.
+	if done, err := r.isCorrected(last.run); err != nil || done && l.known.to == l.items {
+		return l, err
+	}
+	return corrected, nil
+}
+
+// isCorrected reports whether a run had a correction before this import, or has got one in it.
+func (im *Importer) isCorrected(run uint64) (bool, error) {
+	if im.correctionOf == nil {
+		im.correctionOf = Corrections(im.Ledger)
+	}
+	by, err := im.correctionOf(run)
+	return by != 0 || im.corrected[run], err
+}
+
+// noteCorrected takes the last of the runs that a correction has just replaced.
+func (im *Importer) noteCorrected(run uint64) error {
+	for run != 0 && !im.corrected[run] {
+		e, err := im.Ledger.Event(run, 0)
+		if err != nil {
+			return err
+		}
+		if im.corrected == nil {
+			im.corrected = map[uint64]bool{}
+		}
+		opening, _ := e.Body.(event.RunOpened)
+		im.corrected[run], run = true, opening.Continues
+	}
+	return nil
 }
 
 // firstReaderSegments returns, in order, the runs with which the first reader began the transcript.

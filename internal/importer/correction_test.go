@@ -127,3 +127,33 @@ func TestEarlierImportsAddNothingToTheCostOfAnItem(t *testing.T) {
 		t.Errorf("%d chains, and %d items known", len(l.chains), l.known.to)
 	}
 }
+
+func TestCopiesOfAMisreadTranscriptAreCorrectedOnceInAnyOrder(t *testing.T) {
+	all := []string{toolUse, toolResult, ask, toolUse, toolResult, ask, toolUse, toolResult}
+	for _, order := range [][]int{{2, 5, 8}, {8, 5, 2}, {5, 2, 8}, {3, 8}} {
+		b := newBench(t)
+		var old []uint64
+		for _, length := range []int{2, 5, 8} {
+			b.addAsFirstReader(everyEvent, all[:length]...)
+			old = append(old, b.lineageOf(all[:length]...).known.run)
+		}
+		var calls uint64
+		for _, length := range order {
+			calls += b.add(lines(all[:length]...)).ToolCalls
+		}
+		for _, run := range old {
+			if by, err := Corrections(b.Ledger)(run); err != nil || by == 0 || calls != 3 {
+				t.Errorf("%v: %d calls, and run %d is corrected by %d (%v)", order, calls, run, by, err)
+			}
+		}
+		b.Importer = &Importer{Ledger: b.Ledger, SpoolDir: b.SpoolDir}
+		for _, length := range order {
+			if again := b.add(lines(all[:length]...)); again != (Summary{Known: 1}) {
+				t.Errorf("%v, %d again: %+v", order, length, again)
+			}
+		}
+		if erased, err := b.Ledger.Erase(t.Context(), ledger.Erasure{Run: old[2], DryRun: true}); err != nil || len(erased) != 2 {
+			t.Errorf("%v: an erasure of the last run reaches %+v (%v)", order, erased, err)
+		}
+	}
+}

@@ -85,6 +85,9 @@ type Importer struct {
 	Summary Summary
 
 	openings openings
+	// correctionOf knows the corrections that the ledger had when it was first asked, and corrected those made since.
+	correctionOf func(run uint64) (uint64, error)
+	corrected    map[uint64]bool
 }
 
 // file is one input, ready to be read any number of times.

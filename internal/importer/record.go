@@ -41,7 +41,10 @@ func (r *recording) recordSequence(ctx context.Context) error {
 		}
 	}
 	if grown {
-		return r.write(ctx, l.rest(), l.closing)
+		if err := r.write(ctx, l.rest(), l.closing); err != nil {
+			return err
+		}
+		return r.noteCorrected(l.rest().corrects)
 	}
 	return r.recordClosing(ctx, l)
 }
@@ -102,7 +105,7 @@ func (r *recording) write(ctx context.Context, s segment, closing *step) error {
 			c.uncounted = r.warnOf
 			if s.previous != nil && !it.IsValue() {
 				// The line that closed the earlier run has stayed broken.
-				repeated, w.err = r.closesWith(s.continues, unparsed(it))
+				repeated, w.err = r.closesWith(s.previous.run, unparsed(it))
 			}
 		}
 		if number, w.done = number+1, w.done+it.Size(); !repeated {

@@ -6,7 +6,7 @@ import (
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
-// IsCorrection reports whether the run that an event opens holds anew all that the runs before it misread.
+// IsCorrection reports whether the run that an event opens takes the place of the runs that it continues.
 func IsCorrection(opening event.Event) bool { return importDetails(opening).Get("corrects").Exists() }
 
 // Correctable reports whether an import can correct the run that an event opens.
