@@ -36,6 +36,14 @@ var rooms = map[string][]string{
 	"cmd":              {"event", "merkle", "projections", "verify", "signer", "ledger", "engine/gate", "engine/approval", "engine", "engine/sandbox", "engine/shadow", "server", "client", "internal"},
 }
 
+// readers are the packages that only read the formats of transcripts. Any room but event's may import
+// them, and they import nothing of the project but each other and event.
+var readers = []string{"internal/rawjson", "internal/provider", "internal/importer/otlp", "internal/unread"}
+
+func isReader(importPath string) bool {
+	return slices.Contains(readers, strings.TrimPrefix(importPath, module))
+}
+
 // leaves import no room, and every room may import them.
 var leaves = []string{"internal/certificate", "internal/endorsement", "internal/paths", "internal/rfc3161"}
 
@@ -67,7 +75,12 @@ func TestRoomsImportOnlyWhatTheyMay(t *testing.T) {
 			t.Errorf("%s is in no room", packages[0])
 		}
 		for _, imported := range packages[1:] {
-			if other := roomOf(imported); other != "" && other != room && !slices.Contains(slices.Concat(rooms[room], leaves), other) {
+			other := roomOf(imported)
+			allowed := other == room || slices.Contains(slices.Concat(rooms[room], leaves), other) || isReader(imported) && room != "event"
+			if isReader(packages[0]) {
+				allowed = other == "event" || isReader(imported)
+			}
+			if other != "" && !allowed {
 				t.Errorf("%s imports %s", packages[0], imported)
 			}
 		}
@@ -90,9 +103,17 @@ func TestTheClientLinksNoStore(t *testing.T) {
 	}
 }
 
-func TestTheEngineLinksNoModelSDKOrSandbox(t *testing.T) {
+func TestTheProgramsLinkNoModelSDK(t *testing.T) {
+	for _, linked := range goList(t, "-deps", "./...") {
+		if strings.HasPrefix(linked, "github.com/openai/") || strings.HasPrefix(linked, "github.com/anthropics/") {
+			t.Errorf("a program links %s", linked)
+		}
+	}
+}
+
+func TestTheEngineLinksNoSandbox(t *testing.T) {
 	for _, linked := range goList(t, "-deps", "../engine", "../engine/model", "../engine/review", "./docket-verify") {
-		if strings.Contains(linked, "openai") || strings.Contains(linked, "anthropic") || strings.Contains(linked, "wazero") {
+		if strings.Contains(linked, "wazero") {
 			t.Errorf("the engine, its planner and voters, or the verifier link %s", linked)
 		}
 	}

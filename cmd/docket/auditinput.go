@@ -131,7 +131,7 @@ func (c *auditing) readLedger(l *ledger.Ledger, refs []string, describe func(*au
 	if c.reports.Wanted() {
 		return c.proveLedger(l, refs, describe)
 	}
-	return c.eachRun(l, refs, func(id uint64) error {
+	return c.eachRunOnce(l, refs, func(id uint64) error {
 		run, err := audit.Judge(l.Events(id, ledger.Read{}), c.limits)
 		if err != nil {
 			return err

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -24,7 +24,7 @@ func yieldTrajectories(v rawjson.Value, within string, yield func(transcript) bo
 	m := v.Pick("steps", "subagent_trajectories", "agent", "trajectory_id", "session_id")
 	steps, subagents, model := m[0], m[1], m[2].Get("model_name").ShortText()
 	if !steps.IsArray() {
-		return yield(unread(item{Value: v}, expectedTrajectory))
+		return yield(stray(item{Value: v}, expectedTrajectory))
 	}
 	apart := func(value rawjson.Value) bool {
 		if value.Start == subagents.Start {
@@ -66,21 +66,26 @@ func readStep(c *converter, step rawjson.Value, model string) {
 		c.unparsed(step, expectedStep)
 		return
 	}
-	c.time = chat.Time(m[1])
-	role, _ := chat.RoleNamed(m[0].ShortText())
+	c.time = provider.Time(m[1])
+	role, _ := provider.RoleNamed(m[0].ShortText())
+	if provider.HasLooseObservation(step) {
+		c.add(admission(step, "an observation names no call, so it is not read as a result"))
+	}
 	seq := c.emit(event.Message{Role: role}, step.Bytes())
 	// A copied step was paid for in the trajectory that it came from.
 	if m[4].IsObject() && !m[6].IsTrue() {
-		c.emit(chat.Usage(cmp.Or(m[5].ShortText(), model), m[4]), nil)
+		c.emit(c.usage(cmp.Or(m[5].ShortText(), model), m[4]), nil)
 	}
 	for entry := range calls.Elements() {
 		call := entry.Pick("tool_call_id", "function_name", "arguments")
-		c.call(chat.Call{ID: call[0].Scalar(), Tool: call[1].Text(), Arguments: call[2]}, seq)
+		if call[1].TextStart(8) == "" {
+			c.add(admission(entry, provider.NamelessCall))
+		}
+		c.call(provider.Call{ID: call[0].Scalar(), Tool: call[1].Text(), Arguments: call[2]}, seq)
 	}
 	for entry := range results.Elements() {
-		if r := entry.Pick("source_call_id", "content", "is_error", "extra"); r[0].Exists() {
-			status := chat.Status(r[2].IsTrue() || r[3].Get("is_error").IsTrue(), r[1])
-			c.result(chat.Result{Call: chat.Call{ID: r[0].Scalar()}, Status: status, Raw: entry}, seq)
+		if entry.Get("source_call_id").Exists() {
+			c.result(provider.ATIFResult(entry), seq)
 		}
 	}
 }

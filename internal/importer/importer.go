@@ -13,6 +13,7 @@ import (
 	"io"
 	"iter"
 
+	"github.com/docket-ledger/docket/internal/importer/otlp/protobuf"
 	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/output"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -28,11 +29,15 @@ type Summary struct {
 	ToolResults uint64 `json:"tool_results"`
 	// Skipped counts the parts that could not be read, and were kept as unparsed events.
 	Skipped uint64 `json:"skipped"`
+	// Unread counts the places that may hold a call or a result which was not read.
+	Unread uint64 `json:"unread,omitempty"`
 	// Known counts the conversations that the ledger already had.
 	Known uint64 `json:"already_recorded"`
 	// Continued counts, among the Runs, those that hold the rest of a transcript that has grown.
 	Continued uint64 `json:"continued,omitempty"`
-	// SkippedFiles counts the files of folders that are no transcripts.
+	// Corrected counts, among the Runs, those that hold anew a transcript which an earlier version misread.
+	Corrected uint64 `json:"corrected,omitempty"`
+	// SkippedFiles counts the files of folders that were not read. One that looks like a transcript is Unread too.
 	SkippedFiles uint64 `json:"skipped_files,omitempty"`
 }
 
@@ -42,8 +47,14 @@ func (s Summary) String() string {
 	if s.Skipped > 0 {
 		text += fmt.Sprintf("; %s skipped and kept unparsed", output.Number(s.Skipped))
 	}
+	if s.Unread > 0 {
+		text += fmt.Sprintf("; %s not read", output.Count(s.Unread, "part"))
+	}
 	if s.Continued > 0 {
 		text += fmt.Sprintf("; %s continued", output.Count(s.Continued, "earlier run"))
+	}
+	if s.Corrected > 0 {
+		text += fmt.Sprintf("; %s corrected", output.Count(s.Corrected, "earlier run"))
 	}
 	if s.SkippedFiles > 0 {
 		text += fmt.Sprintf("; %s skipped", output.Count(s.SkippedFiles, "other file"))
@@ -72,6 +83,11 @@ type Importer struct {
 	Progress func(done, total int64)
 
 	Summary Summary
+
+	openings openings
+	// correctionOf knows the corrections that the ledger had when it was first asked, and corrected those made since.
+	correctionOf func(run uint64) (uint64, error)
+	corrected    map[uint64]bool
 }
 
 // file is one input, ready to be read any number of times.
@@ -79,6 +95,8 @@ type file struct {
 	name   string
 	source *rawjson.Source
 	dir    spill.Dir
+	// protobuf says that the source is the JSON that was made of it.
+	protobuf bool
 	// done is about how many of its bytes have been dealt with.
 	done int64
 	// spilled is what is kept on disk about it.
@@ -114,6 +132,9 @@ func (f *file) err() error {
 }
 
 func (f *file) describe(p *problem) string {
+	if f.protobuf {
+		return f.name + ": " + p.text
+	}
 	line, column := f.source.Place(p.offset)
 	return fmt.Sprintf("%s: line %d, column %d: %s", f.name, line, column, p.text)
 }
@@ -131,16 +152,16 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	defer private.Discard()
-	size, err := spool(ctx, private, input)
+	size, isProtobuf, err := spool(ctx, private, input)
 	switch {
-	case found && errors.Is(err, errZstd):
+	case found && errors.Is(err, protobuf.ErrForeign):
 		return foreignError{name, err.Error()}
 	case found && errors.Is(err, errOddUTF16) && !resemblesTranscript(private):
 		return foreignError{name, noTranscript}
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	f := &file{name: name, source: rawjson.NewSource(private, size), dir: dir}
+	f := &file{name: name, source: rawjson.NewSource(private, size), dir: dir, protobuf: isProtobuf}
 	defer f.discardFrom(0)
 	im.progress(f, 0)
 	all, err := im.survey(ctx, f, found)
@@ -148,6 +169,8 @@ func (im *Importer) importFile(ctx context.Context, name string, input io.Reader
 		return fmt.Errorf("%s: %w", name, failure)
 	}
 	switch refusal, refused := errors.AsType[*problem](err); {
+	case found && (errors.Is(err, errNothing) && resemblesTranscript(private) || err != nil && packedName.MatchString(name)):
+		return foreignError{name, unknownFormat}
 	case found && (errors.Is(err, errNothing) || errors.Is(err, errBroken) && !resemblesTranscript(private)):
 		return foreignError{name, noTranscript}
 	case refused:

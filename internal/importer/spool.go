@@ -13,6 +13,9 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/docket-ledger/docket/internal/importer/otlp/protobuf"
 	"github.com/docket-ledger/docket/internal/importer/spill"
 	"github.com/docket-ledger/docket/internal/rawjson"
 	"github.com/docket-ledger/docket/ledger"
@@ -20,12 +23,19 @@ import (
 
 // spool makes a private copy of the input as plain UTF-8, and returns its size. The input
 // is read more than once, to check it and to record it, and must not change in between.
-func spool(ctx context.Context, file spill.File, input io.Reader) (size int64, err error) {
+func spool(ctx context.Context, file spill.File, input io.Reader) (size int64, isProtobuf bool, err error) {
 	w := bufio.NewWriterSize(file, 256<<10)
-	if err := cmp.Or(decode(w, contextReader{ctx, input}), w.Flush()); err != nil {
-		return 0, err
+	err = decode(contextReader{ctx, input}, func(r *bufio.Reader) error {
+		if isProtobuf = protobuf.Begins(r); isProtobuf {
+			return protobuf.Copy(w, r)
+		}
+		return decodeText(w, r)
+	})
+	if err := cmp.Or(err, w.Flush()); err != nil {
+		return 0, false, err
 	}
-	return file.Seek(0, io.SeekCurrent)
+	size, err = file.Seek(0, io.SeekCurrent)
+	return size, isProtobuf, err
 }
 
 type contextReader struct {
@@ -40,24 +50,40 @@ func (c contextReader) Read(p []byte) (int, error) {
 	return c.r.Read(p)
 }
 
-var errZstd = errors.New("it is compressed with Zstandard, and has to be unpacked first")
+// maxWindow bounds the memory that a Zstandard frame may ask for. It is the limit of zstd's own program.
+const maxWindow = 128 << 20
 
-// decode undoes gzip, UTF-16 and a byte-order mark.
-func decode(w *bufio.Writer, input io.Reader) error {
+var zstdMagic = []byte("\x28\xb5\x2f\xfd")
+
+// decode undoes gzip and Zstandard.
+func decode(input io.Reader, read func(*bufio.Reader) error) error {
 	r := bufio.NewReader(input)
-	magic, _ := r.Peek(4)
-	if string(magic) == "\x28\xb5\x2f\xfd" {
-		return errZstd
+	magic, _ := r.Peek(zstd.HeaderMaxSize)
+	var compression string
+	var unpacked io.Reader
+	var err error
+	switch {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		compression = "gzip"
+		unpacked, err = gzip.NewReader(r)
+	case bytes.HasPrefix(magic, zstdMagic) || new(zstd.Header).Decode(magic) == nil || isFramed(magic):
+		var packed io.Reader = r
+		if isFramed(magic) {
+			packed = &unframer{r: r}
+		}
+		var decoder *zstd.Decoder
+		if decoder, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+			defer decoder.Close()
+		}
+		compression, unpacked = "Zstandard", decoder
+	default:
+		return read(r)
 	}
-	if !bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
-		return decodeText(w, r)
-	}
-	unzipped, err := gzip.NewReader(r)
 	if err == nil {
-		err = decodeText(w, bufio.NewReader(unzipped))
+		err = read(bufio.NewReader(unpacked))
 	}
 	if err != nil && !errors.Is(err, ledger.ErrNoSpace) {
-		return fmt.Errorf("reading gzip: %w", err)
+		return fmt.Errorf("reading %s: %w", compression, err)
 	}
 	return err
 }

@@ -3,11 +3,13 @@ package importer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
+	"github.com/docket-ledger/docket/internal/provider"
+	"github.com/docket-ledger/docket/internal/unread"
 	"github.com/docket-ledger/docket/ledger"
 )
 
@@ -23,12 +25,16 @@ type origin struct {
 	File   string `json:"file"`
 	Record int    `json:"record"`
 	Within string `json:"within,omitempty"`
+	// Corrects is the last of the runs that have the same source misread.
+	Corrects uint64 `json:"corrects,omitempty"`
+	Reader   int    `json:"reader"`
 }
 
 // target is a run to write to.
 type target struct {
 	key       string
 	continues uint64
+	corrects  uint64
 	// run and head are zero until it is open.
 	run  uint64
 	head event.Head
@@ -96,8 +102,10 @@ func (w *writer) checkPlace(last step) {
 	}
 }
 
+var errMisplaced = errors.New("its last event is not what this file gives in that place")
+
 func (w *writer) misplaced() error {
-	return fmt.Errorf("run %d is unfinished, and its last event is not what this file gives in that place", w.run)
+	return fmt.Errorf("run %d is unfinished, and %w", w.run, errMisplaced)
 }
 
 // seal ends the run. What closes it goes into the same append, so that no open run has it.
@@ -140,7 +148,7 @@ func (w *writer) open(drafts []event.Draft) (ledger.Appended, error) {
 	if err != nil {
 		return ledger.Appended{}, err
 	}
-	details := chat.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within})
+	details := provider.EncodeJSON(origin{w.transcript.format(), baseName(w.file.name), w.number, w.transcript.within, w.corrects, unread.Reader})
 	return w.Ledger.Start(w.ctx, ledger.Opening{
 		Name: name, Details: details, Continues: w.continues, Events: drafts, Key: w.key,
 		Subjects: slices.Concat(w.Subjects, w.subjects), Tags: w.tags,
@@ -165,7 +173,9 @@ func (w *writer) extend(c *ledger.Composer, drafts []event.Draft) error {
 func (w *writer) count(appended ledger.Appended) {
 	w.Summary.Events += appended.Count
 	if appended.Seq == 0 && !w.transcript.unread {
-		if w.Summary.Runs++; w.continues != 0 {
+		if w.Summary.Runs++; w.corrects != 0 {
+			w.Summary.Corrected++
+		} else if w.continues != 0 {
 			w.Summary.Continued++
 		}
 	}
@@ -179,6 +189,16 @@ func (w *writer) count(appended ledger.Appended) {
 			if w.Summary.Skipped++; w.Warn != nil {
 				w.warn("%s; kept unparsed in run %d", w.file.describe(s.problem), w.run)
 			}
+		case event.Custom:
+			if isAdmission(s) {
+				w.noteUnread(s.problem, w.run)
+			}
 		}
+	}
+}
+
+func (r *recording) noteUnread(p *problem, run uint64) {
+	if r.Summary.Unread++; r.Warn != nil {
+		r.warn("%s; run %d cannot be evaluated in full", r.file.describe(p), run)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/docket-ledger/docket/event"
-	"github.com/docket-ledger/docket/internal/chat"
 	"github.com/docket-ledger/docket/internal/importer/otlp"
+	"github.com/docket-ledger/docket/internal/provider"
 	"github.com/docket-ledger/docket/internal/rawjson"
 )
 
@@ -16,7 +16,7 @@ func isImport(opening event.Event) bool {
 }
 
 func describeOrigin(details rawjson.Value) string {
-	d := details.Pick("record", "file", "format", "within")
+	d := details.Pick("record", "file", "format", "within", "corrects")
 	text := fmt.Sprintf("imported from record %s of %s", d[0].Bytes(), d[1].Text())
 	if d[2].IsString() {
 		text += " (" + d[2].Text() + ")"
@@ -24,16 +24,19 @@ func describeOrigin(details rawjson.Value) string {
 	if d[3].IsString() {
 		text += ", a subagent of " + d[3].Text()
 	}
+	if d[4].Exists() {
+		text += ", as a correction"
+	}
 	return text
 }
 
 // spokenText returns what a message or result of a known format says, and any other payload as it is.
 func spokenText(e event.Event) string {
 	payload, _ := rawjson.Parse(e.Payload.Bytes)
-	if _, isSpan := otlp.TraceOf(payload); isSpan && payload.Get("attributes").Exists() && !payload.Get("role").Exists() {
+	if _, isSpan := otlp.TraceOf(payload); isSpan && otlp.HasAttributes(payload) && !payload.Get("role").Exists() {
 		return otlp.Read(payload).Output()
 	}
-	if text, known := chat.Text(payload); known {
+	if text, known := provider.Text(payload); known {
 		return text
 	}
 	return payloadText(e)
@@ -47,7 +50,7 @@ func gist(e event.Event) (_ entry, shorter bool) {
 	}
 	payload, _ := rawjson.Parse(e.Payload.Bytes)
 	_, isSpan := otlp.TraceOf(payload)
-	kind, said := chat.Gist(payload)
+	kind, said := provider.Gist(payload)
 	switch origin := otlp.Origin(payload); {
 	case isModel && (isSpan || kind != ""):
 		brief := describe(event.Event{Body: usage})

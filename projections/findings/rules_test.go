@@ -161,6 +161,16 @@ func TestAFindingStaysSmall(t *testing.T) {
 	}
 }
 
+func TestWhatWasNotReadIsNotEvaluated(t *testing.T) {
+	const gaps = "call_without_result? degenerate_loop? result_without_call?"
+	check(t, []scripted{
+		{"a broken part", "0 unparsed; 1 call tool=t; - seal", "call_without_result[2 3] " + gaps},
+		{"an admission", "0 call tool=t; 1 unread withheld; 2 result; - seal", gaps},
+		{"another custom event", "0 note; - seal", ""},
+		{"a governed run", "governed; @0 unparsed; @1 seal", ""},
+	})
+}
+
 func TestAGovernedRunGoesByTheLedgersTime(t *testing.T) {
 	events := script("governed; @0 start step=a; @1 finish step=a")
 	events[1].SourceTime = sourceEpoch

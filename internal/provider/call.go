@@ -1,9 +1,8 @@
-package chat
+package provider
 
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/internal/rawjson"
@@ -11,9 +10,9 @@ import (
 
 // Call is one call of a tool.
 type Call struct {
+	// ID is empty in formats that pair a result with its call by Tool, or by order.
 	ID, Tool string
-	// ByName says that it has no id, and its result goes by Tool.
-	ByName    bool
+	// Arguments is JSON, or a string that holds the model's own text.
 	Arguments rawjson.Value
 }
 
@@ -55,26 +54,4 @@ func identifier(name string) string {
 		return name
 	}
 	return ""
-}
-
-// Status returns how a call went in a format that has no error flag, though some logs add one.
-func Status(flagged bool, content rawjson.Value) event.Status {
-	switch {
-	case flagged:
-		return event.StatusFailed
-	case strings.HasPrefix(Opening(content, len("Error")), "Error"):
-		return event.StatusInferred
-	}
-	return event.StatusOK
-}
-
-// Opening returns up to size bytes from the start of a content's text.
-func Opening(content rawjson.Value, size int) string {
-	for content = range content.Elements() {
-		break
-	}
-	if content.IsObject() {
-		content = rawjson.First(content.Pick("text", "content")...)
-	}
-	return content.TextStart(size)
 }
