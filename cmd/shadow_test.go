@@ -62,7 +62,7 @@ func TestAHiddenCallGoesFromTheSetUpToTheVerdict(t *testing.T) {
 	save("key.txt", trust+keyPin)
 	prints("docket-verify --trust policy.txt --html report.html --csv report.csv run.capsule", "conduct: lawful Proved", "For 1 hidden call, a proof")
 	prints("docket-verify --trust none.txt run.capsule", "conduct: not-judged", "could forge")
-	prints("docket-verify --trust policy.txt withheld.capsule", "conduct: not-judged")
+	prints("docket-verify --trust policy.txt --require-conduct not-judged withheld.capsule", "conduct: not-judged")
 	prints("docket-verify --trust key.txt --json withheld.capsule", `"conduct":"as-recorded"`, `"hidden_calls":1`)
 	prints("docket audit --trust policy.txt run.capsule")
 	for _, report := range []string{"report.html", "report.csv"} {

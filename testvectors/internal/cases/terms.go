@@ -195,7 +195,7 @@ func screenings(s *set) {
 		r.Add(event.Decision{Call: r.propose(c.tool, c.text, c.usable), Outcome: event.Allow, Rule: "default"})
 		s.capsule("unlawful-"+c.name, r.Log.Runs(1)).fails(verify.Unlawful, c.why)
 	}
-	r := openDisclosed(termsPolicy, nil, swapping(`"order":7`, `"order":"\ud800"`))
+	r := disclosedIn(logOf(2), termsPolicy, nil, swapping(`"order":7`, `"order":"\ud800"`))
 	r.Add(event.Decision{Call: r.propose("look", `{"order":"\udc00"}`, map[string]any{"order": "\ufffd"}), Outcome: event.Allow, Rule: "default"})
 	s.capsule("unlawful-scope-of-another-surrogate", r.Log.Runs(1)).fails(verify.Unlawful, unscoped)
 
