@@ -67,11 +67,12 @@ func (s *scriptedModels) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	s.asked[request.Model]++
 	form := `{"choices":[{"finish_reason":"stop","message":%s}],"usage":{"prompt_tokens":10,"completion_tokens":5}}`
-	if status != http.StatusOK {
+	switch {
+	case status != http.StatusOK:
 		form = `{"error":%s}`
-	} else if r.URL.Path == "/v1/responses" {
+	case r.URL.Path == "/v1/responses":
 		form = "%s"
-	} else if r.URL.Path == "/v1/messages" {
+	case r.URL.Path == "/v1/messages":
 		form = `{"type":"message","stop_reason":"end_turn","content":[%s],"usage":{"input_tokens":10,"output_tokens":5}}`
 	}
 	w.Header().Set("Content-Type", "application/json")

@@ -346,7 +346,7 @@ func TestARefusedStoreIsLeftAsItWas(t *testing.T) {
 	d := closedWith(t, "needle")
 	d = mangled(t, d, holding(contentsOf(t, d, home), []byte("needle"))[0], overwritten(100))
 	before := contentsOf(t, d, home)
-	wantError(t, errorOf(openLocal(home, on(d))), ErrGuard)
+	wantError(t, errorOf(openLocal(home, on(d))), ErrCorrupt)
 	equal(t, "whether the files are the same", maps.EqualFunc(contentsOf(t, d, home), before, bytes.Equal), true)
 }
 

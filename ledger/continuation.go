@@ -73,5 +73,5 @@ func (l *local) wasErasedWhole(run uint64) (bool, error) {
 	}
 	left, err := l.firstPayloadLeft(run, 0)
 	erasures := l.custody.erasuresOf(run)
-	return err == nil && (left == 0 || erasures[len(erasures)-1].index < left), err
+	return err == nil && (left.Index == 0 || erasures[len(erasures)-1].index < left.Index), err
 }

@@ -189,6 +189,8 @@ func TestAnErasureBySubjectFailsWhileAnErasedRunHasGoneOn(t *testing.T) {
 
 	must(joined.Erase(t.Context(), Erasure{Run: open, Reason: "r"}))
 	wantError(t, errorOf(bySubject("ann")), ErrNotFound)
+	must(holder.Append(t.Context(), open, Batch{Events: []event.Draft{{Body: event.RunSealed{End: event.Ended}, Payload: []byte("it was erased")}}}))
+	wantError(t, errorOf(bySubject("ann")), ErrNotFound)
 }
 
 func TestAnErasureBySubjectFailsWhileAContinuationOutlivesItsRun(t *testing.T) {

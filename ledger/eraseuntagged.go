@@ -40,7 +40,9 @@ func (p *erasurePlan) isUntagged(run uint64) (bool, error) {
 	if x, erased := l.custody.erasureOfOpening(run); erased {
 		p.lastUntagging = max(p.lastUntagging, x.index)
 		left, err := l.firstPayloadLeft(run, x.LastSeq+1)
-		return left > x.index, err
+		// An erased run has to be ended, and the reason for that must not fail everybody else's erasures.
+		_, ends := left.Body.(event.RunSealed)
+		return left.Index > x.index && !ends, err
 	}
 	// A run's id is the index of its opening, and one that opens after the erasure is new data.
 	if run > p.lastUntagging {
@@ -54,7 +56,7 @@ func (p *erasurePlan) isUntagged(run uint64) (bool, error) {
 		return false, err
 	}
 	left, err := l.firstPayloadLeft(run, 0)
-	return left != 0, err
+	return left.Index != 0, err
 }
 
 func (c *custody) erasureOfOpening(run uint64) (placedErasure, bool) {
@@ -65,15 +67,15 @@ func (c *custody) erasureOfOpening(run uint64) (placedErasure, bool) {
 	return placedErasure{}, false
 }
 
-// firstPayloadLeft returns the index of a run's first event, from a number on, whose payload is not erased, or 0.
-func (l *local) firstPayloadLeft(run, from uint64) (uint64, error) {
+// firstPayloadLeft returns a run's first event, from a number on, whose payload is not erased, or the zero event.
+func (l *local) firstPayloadLeft(run, from uint64) (event.Event, error) {
 	for e, err := range l.Events(run, Read{From: from, SkipPayloads: true}) {
 		if err != nil {
-			return 0, err
+			return event.Event{}, err
 		}
 		if e.Payload.State != event.Absent && !l.custody.records(run, e.Seq, event.MaxInteger) {
-			return e.Index, nil
+			return e, nil
 		}
 	}
-	return 0, nil
+	return event.Event{}, nil
 }
