@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,10 @@ func (a *app) initCommand() *cobra.Command {
 				return err
 			}
 			options.Passphrase = func() ([]byte, error) { return passphrase, nil }
+		}
+		// Here a person asks for a new ledger, so a missing parent is no sign that an old one is out of sight.
+		if err := os.MkdirAll(filepath.Dir(filepath.Clean(a.dir)), 0o700); err != nil {
+			return err
 		}
 		l, err := ledger.Create(a.dir, setup, options)
 		if errors.Is(err, ledger.ErrExists) && setup.Succeeds != "" {

@@ -4,7 +4,6 @@ prints 'docket show first' '...completed...Hello...'
 stop
 
 @save .docket/tenants.yaml
-mkdir .docket/ledgers
 docket init --dir .docket/ledgers/acme
 echo 'default: allow' >.docket/acme.yaml
 serve
