@@ -5,21 +5,12 @@ import (
 	"testing"
 
 	"github.com/docket-ledger/docket/client"
-	"github.com/docket-ledger/docket/engine"
-	"github.com/docket-ledger/docket/engine/gate"
 	"github.com/docket-ledger/docket/event"
 	"github.com/docket-ledger/docket/projections"
-	"github.com/docket-ledger/docket/server"
 )
 
 func TestAWriteThatErredIsNotGrantedAgain(t *testing.T) {
-	eng := check(engine.Open(t.TempDir(), engine.Config{Policy: check(gate.Parse([]byte("default: allow")))}))
-	defer eng.Close()
-	served := check(server.Share(eng))
-	defer served.Close()
-	ctx, c := t.Context(), check(client.New(client.Config{URL: served.URL()}))
-	defer c.Close()
-
+	ctx, c := t.Context(), allowingAll(t)
 	run := check(c.Start(ctx, client.Start{Mode: event.Governed, OtherTools: true}))
 	call := check(c.Propose(ctx, run.ID, client.Proposal{Tool: "pay", Claim: "first"}))
 	report := client.Report{Attempt: 1, Outcome: projections.AttemptErred, Result: []byte("paid, and then threw")}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,9 +53,7 @@ func (p *predecessor) retire(files vfs.FS, successor string, own ...string) erro
 }
 
 func isSameFolder(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return filepath.Clean(a) == filepath.Clean(b) || firstErr == nil && secondErr == nil && os.SameFile(first, second)
+	return filepath.Clean(a) == filepath.Clean(b) || sameFolder(a, b)
 }
 
 // checkNotSucceeded refuses a second successor. Neither would know of the other's runs, and nothing would stop the first.

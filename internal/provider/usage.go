@@ -69,14 +69,10 @@ var counterNames = func() map[string]bool {
 }()
 
 // ModelCall makes the event from a source's values. A count that is no whole number is taken as unknown.
-func ModelCall(model string, output rawjson.Value, input ...rawjson.Value) event.ModelCall {
+func ModelCall(model string, input, output rawjson.Value) event.ModelCall {
 	tokens := func(v rawjson.Value) uint64 {
 		n, _ := v.Uint()
 		return min(n, event.MaxInteger)
 	}
-	call := event.ModelCall{Model: identifier(model), OutputTokens: tokens(output)}
-	for _, part := range input {
-		call.InputTokens = min(call.InputTokens+tokens(part), event.MaxInteger)
-	}
-	return call
+	return event.ModelCall{Model: identifier(model), InputTokens: tokens(input), OutputTokens: tokens(output)}
 }

@@ -118,7 +118,7 @@ func (s *Span) defers(signal string) bool {
 func (s *Span) hasTokens() bool { return s.has(inputTokens) || s.has(outputTokens) }
 
 func (s *Span) usage() event.ModelCall {
-	return provider.ModelCall(s.text(model), s.attributes[outputTokens].plain(), s.attributes[inputTokens].plain())
+	return provider.ModelCall(s.text(model), s.attributes[inputTokens].plain(), s.attributes[outputTokens].plain())
 }
 
 // isCumulative reports whether an agent's tokens may include those of its earlier runs, or of the agent that called it.
